@@ -1,0 +1,20 @@
+"""Full Bayesian inference as ordinary scikit-learn estimators."""
+
+from bayes_estimators.estimators.classifier import BayesianLogisticClassifier
+from bayes_estimators.estimators.regressors import (
+    BayesianCensoredRegressor,
+    BayesianTruncatedRegressor,
+)
+from bayes_estimators.posterior.diagnostics import Diagnostics
+
+__all__ = [
+    "BayesianCensoredRegressor",
+    "BayesianLogisticClassifier",
+    "BayesianTruncatedRegressor",
+    "Diagnostics",
+]
+
+# Saved models name these classes by their public path, so that the files behind it can move.
+BayesianCensoredRegressor.__module__ = __name__
+BayesianLogisticClassifier.__module__ = __name__
+BayesianTruncatedRegressor.__module__ = __name__

@@ -1,0 +1,252 @@
+"""What the estimators share: fitting, saving, and predicting from the chosen draws."""
+
+import copy
+import warnings
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from bayes_estimators.arrays import NUMPY, Array
+from bayes_estimators.estimators import checks, settings
+from bayes_estimators.estimators.attributes import FittedAttributes
+from bayes_estimators.estimators.columns import Columns, as_table, find_columns
+from bayes_estimators.estimators.fitted import FORMAT_VERSION, Fitted, check_format
+from bayes_estimators.families.base import Family, Response
+from bayes_estimators.model.build import Specification, build_model
+from bayes_estimators.model.rows import Rows
+from bayes_estimators.posterior.draws import Labels
+from bayes_estimators.posterior.predictor import Chunk, Predictor
+
+
+class BayesianLinearModel(FittedAttributes, BaseEstimator, ABC):
+    """A linear model whose `fit` stores draws from its posterior."""
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep a constructor's arguments unchanged, as scikit-learn asks."""
+        vars(self).update({name: arguments[name] for name in arguments if name != "self"})
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Draw from the posterior. If this fails or is interrupted, an earlier fit stays whole.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            Training data, in any units.
+        y : array-like of shape (n_samples,)
+            Outcomes.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts. Larger weights make a narrower posterior.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If the checks in ``diagnostics_`` still fail after the sampler has tried harder.
+        """
+        fresh = copy.copy(self)
+        problems = fresh._fit(X, y, sample_weight).problems()
+        if problems:
+            message = f"The draws may not represent the posterior: {'; '.join(problems)}."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        self.__dict__ = fresh.__dict__
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Any:
+        options = settings.sampler_options(self)
+        settings.check_prediction(self, settings.is_hierarchical(self))
+        X = as_table(X, self, mixed=self._has_reserved_columns())
+        validate_data(self, X, y, skip_check_array=True)
+        y = self._check_y(y)
+        check_consistent_length(X, y)
+        weight = self._fit_target(y, checks.check_weights(sample_weight, len(y)))
+        default_names = (f"x{index}" for index in range(self.n_features_in_))
+        names = list(getattr(self, "feature_names_in_", default_names))
+        columns = self._columns(names).with_levels(X, weight > 0)
+        rows = columns.read(X, self)
+        y = self._encode(rows, y)
+        spec = self._specification(columns, rows, y, weight)
+        n_variables = len(names) + 1 + sum(spec.n_levels)
+        checks.check_size(spec.n_classes, n_variables, options.n_chains * options.n_draws)
+        checks.check_not_forked()
+        labels = Labels(
+            [names[column] for column in columns.features],
+            [str(label) for label in self.classes_] if spec.n_classes > 2 else [],
+            [names[column] for column in columns.noise],
+            {
+                names[column]: [str(level) for level in levels]
+                for column, levels in zip(columns.groups, columns.levels, strict=True)
+            },
+        )
+        seed = np.random.SeedSequence(check_random_state(self.random_state).randint(2**31, size=4))
+        model = build_model(spec, rows, y, weight)
+
+        from bayes_estimators.sampler.run import sample_posterior
+
+        results = sample_posterior(model, labels, options, seed)
+        self._fitted = Fitted(columns, labels, model.readout.units, *results)
+        return self._fitted.diagnostics
+
+    def _has_reserved_columns(self) -> bool:
+        roles = ("group_columns", "lower_column", "upper_column")
+        return any(getattr(self, role, None) is not None for role in roles)
+
+    def _columns(self, names: list[str]) -> Columns:
+        """Find the columns that the parameters name."""
+        return Columns(names, find_columns("group_columns", self.group_columns, names), [], [])
+
+    @property
+    @abstractmethod
+    def _family(self) -> Family:
+        """The likelihood."""
+
+    @abstractmethod
+    def _check_y(self, y: Any) -> Array:
+        """Validate outcomes as one column."""
+
+    def _fit_target(self, y: Array, weight: Array) -> Array:
+        """Learn what is needed about y, and return the rows' final weights."""
+        return weight
+
+    @abstractmethod
+    def _specification(
+        self, columns: Columns, rows: Rows, y: Array, weight: Array
+    ) -> Specification:
+        """Check the model's parameters, and the outcomes against them."""
+
+    @abstractmethod
+    def _encode(self, rows: Rows, y: Array) -> Array:
+        """Return validated outcomes as the family's numbers."""
+
+    def _rows(self, X: Any) -> Rows:
+        """Validate new rows."""
+        check_is_fitted(self)
+        columns = self._fitted.columns
+        X = as_table(X, self, mixed=bool(columns.reserved))
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return columns.read(X, self)
+
+    def _predictor(self, rows: Rows, per_draw: bool = False) -> Predictor:
+        """Arrange the draws that `prediction` selects or, if `per_draw`, the posterior's own."""
+        posterior, units = self._fitted.posterior, self._fitted.units
+        settings.check_prediction(self, posterior.mode is None)
+        prediction = "average" if per_draw else self.prediction
+        integrate = not per_draw and rows.groups is not None and bool((rows.groups < 0).any())
+        key = (prediction, self.kde_bandwidth, self.n_prediction_draws, integrate)
+        cached_key, predictor = posterior.cache.get("predictor", (None, None))
+        if cached_key != key:
+            if prediction == "average":
+                draws = posterior.thinned(self.n_prediction_draws)
+            else:
+                draws = posterior.point(prediction, self.kde_bandwidth)
+            predictor = Predictor.of(draws, units.y_scale, units.noise_centres, integrate)
+            posterior.cache["predictor"] = key, predictor
+        return predictor
+
+    def _outcomes(self, rows: Rows, y: Any) -> Array:
+        """Validate the outcomes of new rows."""
+        y = self._check_y(y)
+        check_consistent_length(rows.features, y)
+        return self._encode(rows, y)
+
+    def _log_likelihood(self, chunk: Chunk, y: Array) -> Array:
+        """Return ``(rows, draws)`` log densities; `y` holds the chunk's encoded outcomes."""
+        y = y[:, None, None]
+        inside = np.clip(y, chunk.lower, chunk.upper)
+        response = Response(inside, chunk.lower, chunk.upper)
+        pointwise = self._family.pointwise(NUMPY, chunk.location, np.log(chunk.scale), response)
+        return np.where(inside == y, pointwise.log_density, -np.inf)[:, 0]
+
+    def _log_predictive_density(self, rows: Rows, y: Array) -> Array:
+        predictor = self._predictor(rows)
+        total = predictor.map(
+            rows, lambda chunk: _log_sum_exp(self._log_likelihood(chunk, y[chunk.rows]))
+        )
+        return total - np.log(predictor.n_draws)
+
+    def log_predictive_density(self, X: Any, y: Any) -> Array:
+        """Score each outcome under the predictive distribution.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            New rows.
+        y : array-like of shape (n_samples,)
+            Their outcomes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The log probability of a class or of a censored outcome, otherwise the log density
+            per unit of y with the truncation's normaliser; ``-inf`` outside the bounds.
+        """
+        rows = self._rows(X)
+        return self._log_predictive_density(rows, self._outcomes(rows, y))
+
+    def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = None) -> Array:
+        """Simulate outcomes from the predictive distribution.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
+            New rows.
+        n_samples : int, default=1
+            The number of simulated data sets. All rows of one share a posterior draw.
+        random_state : int, RandomState or None, default=None
+            Seeds the simulation.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_samples)
+            Class labels, or values within the bounds.
+        """
+        rows = self._rows(X)
+        n_samples = checks.check_count("n_samples", n_samples, 1)
+        rng = check_random_state(random_state)
+        predictor = self._predictor(rows)
+        predictor = predictor.take(rng.randint(predictor.n_draws, size=n_samples))
+
+        def simulate(chunk: Chunk) -> Array:
+            return self._simulate(chunk, rng.uniform(1e-16, 1, (len(chunk.location), 1, n_samples)))
+
+        return predictor.map(rows, simulate)
+
+    @abstractmethod
+    def _simulate(self, chunk: Chunk, uniforms: Array) -> Array:
+        """Turn ``(rows, 1, draws)`` uniform numbers into ``(rows, draws)`` outcomes."""
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fitted" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {**vars(self), "_format_version": FORMAT_VERSION}
+        if "_fitted" in state:
+            state["_fitted"] = state["_fitted"].to_plain()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        check_format(state.pop("_format_version"))
+        if "_fitted" in state:
+            state["_fitted"] = Fitted.from_plain(state["_fitted"])
+        vars(self).update(state)
+
+
+def _log_sum_exp(values: Array) -> Array:
+    """Sum over the last axis; several times faster than SciPy's, which also tracks signs."""
+    largest = np.maximum(values.max(axis=-1), np.finfo(float).min)
+    with np.errstate(divide="ignore"):
+        return largest + np.log(np.exp(values - largest[:, None]).sum(axis=-1))

@@ -1,0 +1,128 @@
+"""Checks of parameters and of sizes, made before anything costly starts."""
+
+import math
+import numbers
+import os
+import sys
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from bayes_estimators.arrays import Array
+
+MAX_CLASSES = 1000
+MAX_PARAMETERS = 500_000
+MAX_DRAW_BYTES = 4 * 2**30
+
+
+def check_option(name: str, value: Any, options: Collection[str], other: str = "") -> None:
+    """Require one of these strings."""
+    if not (isinstance(value, str) and value in options):
+        listed = ", ".join(map(repr, options))
+        raise ValueError(f"{name} must be one of {listed}{other}; got {value!r}.")
+
+
+def check_positive(name: str, value: Any, below: float = math.inf, other: str = "") -> float:
+    """Require a number in the open interval from 0 to `below`."""
+    if not (isinstance(value, numbers.Real) and 0 < float(value) < below):
+        wanted = "a positive, finite number" if below == math.inf else f"between 0 and {below}"
+        raise ValueError(f"{name} must be {wanted}{other}; got {value!r}.")
+    return float(value)
+
+
+def check_count(name: str, value: Any, least: int, most: float = math.inf, other: str = "") -> int:
+    """Require an integer in a closed range."""
+    if not (isinstance(value, numbers.Integral) and least <= int(value) <= most):
+        wanted = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+        raise ValueError(f"{name} must be an integer {wanted}{other}; got {value!r}.")
+    return int(value)
+
+
+def check_prior_scale(value: Any, n_features: int) -> Array:
+    """Return one scale for each feature."""
+    if np.ndim(value) == 0:
+        scale = check_positive("prior_scale", value, other=", one for each feature, or 'learn'")
+        return np.full(n_features, scale)
+    scales = np.asarray(value, dtype=np.float64)
+    if scales.shape != (n_features,):
+        raise ValueError(
+            f"prior_scale has shape {scales.shape}, but X has {n_features} features (group and "
+            "bound columns aren't features). Give one number, or one for each."
+        )
+    for index, scale in enumerate(scales.tolist()):
+        check_positive(f"prior_scale[{index}]", scale)
+    return scales
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Array:
+    """Return each row's weight."""
+    if sample_weight is None or isinstance(sample_weight, numbers.Real):
+        sample_weight = np.full(n_rows, 1.0 if sample_weight is None else sample_weight)
+    weight = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
+    if weight.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weight.shape}; expected ({n_rows},).")
+    reject_rows(
+        weight < 0, "sample_weight is negative", "Weights count rows, so use 0 or more.", weight
+    )
+    if not weight.any():
+        raise ValueError("sample_weight is zero in every row; at least one must be non-zero.")
+    return weight
+
+
+def reject_rows(wrong: Array, fault: str, remedy: str, values: Array) -> None:
+    """Raise if any row is `wrong`, saying how many are and showing the first."""
+    if wrong.any():
+        first = int(wrong.argmax())
+        raise ValueError(
+            f"{fault} in {wrong.sum()} of {len(wrong)} rows; the first is row {first}, with "
+            f"{values[first]}. {remedy}"
+        )
+
+
+def check_size(n_classes: int, n_variables: int, n_draws: int) -> None:
+    """Refuse a model whose draws would be too large to store."""
+    if n_classes > MAX_CLASSES:
+        raise ValueError(
+            f"y has {n_classes:,} classes, and the limit is {MAX_CLASSES:,}. Merge rare classes, "
+            "or use a regressor if y is a quantity."
+        )
+    n_parameters = n_variables * (n_classes if n_classes > 2 else 1)
+    needed = f"{8 * n_parameters * n_draws / 2**30:,.1f} GiB"
+    if n_parameters > MAX_PARAMETERS:
+        raise ValueError(
+            f"The model has {n_parameters:,} parameters, whose draws need {needed}; the limit is "
+            f"{MAX_PARAMETERS:,} parameters. Use fewer features, group levels or classes."
+        )
+    if 8 * n_parameters * n_draws > MAX_DRAW_BYTES:
+        raise ValueError(
+            f"{n_draws:,} draws of {n_parameters:,} parameters need {needed}, and the limit is "
+            f"{MAX_DRAW_BYTES // 2**30} GiB. Lower n_draws until n_chains * n_draws is at most "
+            f"{MAX_DRAW_BYTES // (8 * n_parameters):,}, or use fewer features."
+        )
+
+
+_forked_from_tensorflow = False
+
+
+def note_fork() -> None:
+    """In a new child, record whether it has inherited TensorFlow's runtime without its threads."""
+    global _forked_from_tensorflow
+    eager = sys.modules.get("tensorflow.python.eager.context")
+    _forked_from_tensorflow = getattr(eager and eager.context_safe(), "_initialized", False)
+
+
+def check_not_forked() -> None:
+    """Refuse to sample where TensorFlow would wait for ever."""
+    if _forked_from_tensorflow:
+        raise RuntimeError(
+            "This process was forked after TensorFlow had started, so a fit here would hang. Use "
+            "joblib's default backend (loky), or multiprocessing.get_context('spawn')."
+        )
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=note_fork)

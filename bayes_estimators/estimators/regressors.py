@@ -1,0 +1,83 @@
+"""The truncated and the censored regressor."""
+
+import warnings
+
+from bayes_estimators.arrays import Array
+from bayes_estimators.estimators.bounded import BoundedRegressor
+from bayes_estimators.estimators.docstrings import with_shared_docs
+from bayes_estimators.families.censored import Censored
+from bayes_estimators.families.truncated import Truncated
+
+
+@with_shared_docs
+class BayesianTruncatedRegressor(BoundedRegressor):
+    """Linear regression on rows that were recorded only if y fell within bounds.
+
+    Without bounds it is ordinary Bayesian linear regression. If rows beyond a bound were kept,
+    with y set to the bound, use `BayesianCensoredRegressor`.
+
+    Parameters
+    ----------
+    {bounds}
+    {priors}
+    {sampler}
+
+    Attributes
+    ----------
+    {regression_attributes}
+    {attributes}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayes_estimators import BayesianTruncatedRegressor
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.uniform(0, 2, (1000, 1))
+    >>> y = 3 * X[:, 0] - 1 + rng.normal(size=1000)
+    >>> seen = (1 < y) & (y < 5)
+    >>> model = BayesianTruncatedRegressor(lower=1, upper=5, random_state=0).fit(X[seen], y[seen])
+    >>> model.coef_.round()
+    array([3.])
+    """
+
+    _family = Truncated()
+
+    def _inspect_bounds(self, on_bound: Array) -> None:
+        if on_bound.sum() >= max(5, 0.02 * len(on_bound)):
+            warnings.warn(
+                f"y equals a bound in {on_bound.sum()} of {len(on_bound)} rows, so the data look "
+                "censored rather than truncated. If a y on a bound means 'at or beyond it', use "
+                "BayesianCensoredRegressor.",
+                stacklevel=5,
+            )
+
+
+@with_shared_docs
+class BayesianCensoredRegressor(BoundedRegressor):
+    """Tobit regression: a y on a bound means "at or beyond it".
+
+    `predict` is the mean of the censored outcome, which counts the mass on the bounds.
+
+    Parameters
+    ----------
+    {bounds}
+    {priors}
+    {sampler}
+
+    Attributes
+    ----------
+    {regression_attributes}
+    {attributes}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayes_estimators import BayesianCensoredRegressor
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(500, 1))
+    >>> y = np.maximum(2 * X[:, 0] + rng.normal(size=500), 0)
+    >>> BayesianCensoredRegressor(lower=0, random_state=0).fit(X, y).coef_.round()
+    array([2.])
+    """
+
+    _family = Censored()

@@ -1,0 +1,88 @@
+"""What the model and the predictions ask of a likelihood.
+
+Predictors have shape ``(..., n_predictors, n)`` and everything else broadcasts against them. The
+last axis holds rows while fitting and draws while predicting.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_estimators.arrays import Array, Ops, Tensor
+
+
+class Response(NamedTuple):
+    """Outcomes (class numbers for a classifier) and their bounds; None if no row has one."""
+
+    y: Tensor
+    lower: Tensor = None
+    upper: Tensor = None
+
+
+class Pointwise(NamedTuple):
+    """Each row's log density, ``(..., 1, n)``, and its derivatives in the predictors."""
+
+    log_density: Tensor
+    d_location: Tensor
+    d_log_scale: Tensor = None
+
+
+class Family(ABC):
+    """A likelihood. Subclasses are frozen dataclasses."""
+
+    @abstractmethod
+    def pointwise(
+        self, xp: Ops, location: Tensor, log_scale: Tensor, response: Response
+    ) -> Pointwise:
+        """Evaluate the log density and its derivatives in one pass."""
+
+
+class Outcome(ABC):
+    """A real outcome's distribution for each row (first axis) and draw (last axis)."""
+
+    def __init__(
+        self, location: Array, scale: Array, lower: Array | None, upper: Array | None
+    ) -> None:
+        self.location, self.scale, self.lower, self.upper = location, scale, lower, upper
+        self.limits = (-math.inf if lower is None else lower, math.inf if upper is None else upper)
+
+    @abstractmethod
+    def mean(self) -> Array:
+        """Return each draw's mean."""
+
+    @abstractmethod
+    def variance(self) -> Array:
+        """Return each draw's variance."""
+
+    @abstractmethod
+    def cdf(self, y: Tensor, inclusive: bool = True) -> Array:
+        """Return P(Y <= y) for each draw, or P(Y < y) if not `inclusive`."""
+
+    @abstractmethod
+    def ppf(self, probability: Tensor) -> Array:
+        """Return each draw's quantile."""
+
+    @abstractmethod
+    def mixture_quantile(self, probability: float) -> Array:
+        """Return the quantile of the mixture over draws, keeping that axis with length 1."""
+
+    def mixture_mean(self) -> Array:
+        """Return the mixture's mean, keeping the axis of draws with length 1."""
+        return np.clip(self.mean().mean(-1, keepdims=True), *self.limits)
+
+    def mixture_moments(self) -> tuple[Array, Array]:
+        """Return the mixture's mean and variance, keeping the axis of draws with length 1."""
+        variance = self.variance().mean(-1, keepdims=True) + self.mean().var(-1, keepdims=True)
+        return self.mixture_mean(), variance
+
+
+class RegressionFamily(Family):
+    """A likelihood for a real outcome with a location, a scale and bounds."""
+
+    @abstractmethod
+    def outcome(
+        self, location: Array, scale: Array, lower: Array | None, upper: Array | None
+    ) -> Outcome:
+        """Return the outcome's distribution, for prediction."""

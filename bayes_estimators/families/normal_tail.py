@@ -1,0 +1,22 @@
+"""The standard normal's upper tail, rescaled so that it never underflows."""
+
+import math
+
+from bayes_estimators.arrays import Ops, Tensor
+
+ROOT_TWO_PI = math.sqrt(2 * math.pi)
+LOG_ROOT_TWO_PI = math.log(ROOT_TWO_PI)
+# This many standard deviations out, a bound changes no digit; stopping here keeps infinity out.
+OUT_OF_REACH = 37.0
+
+
+def scaled_tail(xp: Ops, t: Tensor, decay: Tensor) -> Tensor:
+    """Return P(Z > t) exp(c^2 / 2), given decay = exp((c^2 - t^2) / 2) and 0 <= c <= max(t, 0)."""
+    smaller = 0.5 * xp.erfcx(xp.abs(t) * math.sqrt(0.5)) * decay
+    return xp.where(t > 0, smaller, 1 - smaller)
+
+
+def own_decay(xp: Ops, t: Tensor) -> Tensor:
+    """Return the `decay` of `scaled_tail` for c = max(t, 0), the largest scaling allowed."""
+    negative = xp.minimum(t, 0.0)
+    return xp.exp(-0.5 * negative * negative)

@@ -1,0 +1,1 @@
+"""Data, a family and priors, joined into a log density on one flat vector."""

@@ -1,0 +1,123 @@
+"""The weighted log likelihood in float64, with the derivatives that Newton's method needs."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_estimators.arrays import NUMPY, Array, chunks
+from bayes_estimators.families.base import Family, Pointwise, Response
+from bayes_estimators.model.design import Design
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """A family on linear predictors.
+
+    The coefficients are flat: each vector for the location in turn, then the one for the log
+    scale if there is one. Each vector times its design is a *channel*, and `mixing` combines the
+    location's channels into the family's predictors.
+    """
+
+    family: Family
+    location: Design
+    scale: Design | None
+    mixing: Array  # (n_predictors, n_vectors)
+    response: Response
+    weight: Array
+
+    @property
+    def n_vectors(self) -> int:
+        """The number of coefficient vectors for the location."""
+        return self.mixing.shape[1]
+
+    @property
+    def designs(self) -> list[Design]:
+        """The design of each channel."""
+        return [self.location] * self.n_vectors + ([self.scale] if self.scale else [])
+
+    @property
+    def work(self) -> int:
+        """One evaluation's cost in multiplications; a row's density costs about 30."""
+        return sum(design.work + 30 * len(self.weight) for design in self.designs)
+
+    def channels(self, coefficients: Array) -> Array:
+        """Return the channels, ``(n_channels, n)``."""
+        split = self.n_vectors * self.location.size
+        location = self.location.predict(coefficients[:split].reshape(self.n_vectors, -1))
+        if self.scale is None:
+            return location
+        return np.vstack([location, self.scale.predict(coefficients[None, split:])])
+
+    def project(self, scores: Array) -> Array:
+        """Map derivatives in the channels to derivatives in the coefficients."""
+        location = self.location.project(scores[: self.n_vectors]).ravel()
+        return np.append(location, self.scale.project(scores[-1:])) if self.scale else location
+
+    def evaluate(self, channels: Array) -> tuple[float, Array]:
+        """Return the log likelihood, and its derivatives in the channels."""
+        total, scores = 0.0, np.empty_like(channels)
+        for rows in chunks(len(self.weight), len(channels), 2**14):
+            log_density, d_location, d_log_scale = self._pointwise(channels[:, rows], rows)
+            total += log_density[0] @ self.weight[rows]
+            scores[: self.n_vectors, rows] = np.dot(self.mixing.T, d_location)
+            if self.scale:
+                scores[-1:, rows] = d_log_scale
+        return total, scores * self.weight
+
+    def _pointwise(self, channels: Array, rows: slice) -> Pointwise:
+        return self.family.pointwise(
+            NUMPY,
+            np.dot(self.mixing, channels[: self.n_vectors]),
+            channels[-1:] if self.scale else 0.0,
+            Response(*(None if part is None else part[rows] for part in self.response)),
+        )
+
+
+class Expansion:
+    """The log likelihood near a point. Curvatures are those of its negative."""
+
+    def __init__(self, likelihood: Likelihood, coefficients: Array) -> None:
+        self.likelihood = likelihood
+        self._channels = likelihood.channels(coefficients)
+        self.value, self._scores = likelihood.evaluate(self._channels)
+
+    @functools.cached_property
+    def gradient(self) -> Array:
+        """The derivatives in the coefficients."""
+        return self.likelihood.project(self._scores)
+
+    @functools.cached_property
+    def matrix(self) -> Array:
+        """The curvature matrix."""
+        designs = self.likelihood.designs
+        edges = np.cumsum([0] + [design.size for design in designs])
+        result = np.zeros((edges[-1], edges[-1]))
+        for i, design in enumerate(designs):
+            bend = self._bend(np.eye(len(designs))[:, i, None])
+            for j in range(i, len(designs)):
+                block = design.gram(bend[j], designs[j])
+                result[edges[i] : edges[i + 1], edges[j] : edges[j + 1]] = block
+                result[edges[j] : edges[j + 1], edges[i] : edges[i + 1]] = block.T
+        return result
+
+    @functools.cached_property
+    def diagonal(self) -> Array:
+        """The diagonal of `matrix`, without forming it."""
+        designs = self.likelihood.designs
+        unit = np.eye(len(designs))[..., None]
+        return np.concatenate(
+            [design.gram_diagonal(self._bend(unit[i])[i]) for i, design in enumerate(designs)]
+        )
+
+    def dot(self, direction: Array) -> Array:
+        """Return ``matrix @ direction``, without forming the matrix."""
+        return self.likelihood.project(self._bend(self.likelihood.channels(direction)))
+
+    def _bend(self, move: Array) -> Array:
+        """Differentiate the scores along `move`, by a step that is small in each row's scale."""
+        size = np.abs(move[: self.likelihood.n_vectors]).max(axis=0)
+        if self.likelihood.scale:
+            size = np.maximum(size * np.exp(-self._channels[-1]), np.abs(move[-1]))
+        step = 1e-3 / np.maximum(size, 1e-100)
+        return (self._scores - self.likelihood.evaluate(self._channels + step * move)[1]) / step

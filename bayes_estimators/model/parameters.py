@@ -1,0 +1,188 @@
+"""The flat vector that is sampled, its meaning and its prior.
+
+The vector holds a coordinate for each coefficient, in the likelihood's order, and then the
+logarithms of the hierarchical priors' scales.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_estimators.arrays import NUMPY, Array, Ops, Tensor
+from bayes_estimators.priors.base import Prior
+
+
+class Anchor(NamedTuple):
+    """A normal stand-in for each coefficient's likelihood: exp(pull u - precision u^2 / 2)."""
+
+    precision: Tensor
+    pull: Tensor
+
+
+@dataclass(frozen=True)
+class Term:
+    """Coefficients that share a prior.
+
+    With an `anchor`, what is sampled is each coordinate's distance from where the anchor and the
+    prior would put it, in their standard deviations. That is the centred form where the data
+    dominate and the non-centred form where the prior does, so neither funnel forms. It is a
+    change of variables: a poor anchor costs time, never accuracy.
+    """
+
+    name: str
+    shape: tuple[int, int]  # (n_vectors, variables)
+    prior: Prior
+    n_hyper: int = 0
+    anchor: Anchor | None = None
+
+    @classmethod
+    def of(cls, name: str, shape: tuple[int, int], prior: Prior, anchored: bool = False) -> "Term":
+        """Make a term, with a blank anchor if asked or if the prior is hierarchical."""
+        n_hyper = len(prior.initial_hyper(math.prod(shape)))
+        anchored = (anchored or n_hyper > 0) and not prior.is_transformed
+        blank = np.zeros(math.prod(shape))
+        return cls(name, shape, prior, n_hyper, Anchor(blank, blank) if anchored else None)
+
+    def frame(self, xp: Ops, hyper: Tensor, sharpness: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the prior's precision, and the centre and variance that go with the anchor."""
+        assert self.anchor is not None
+        precision = self.prior.precision(xp, hyper)
+        variance = 1 / (sharpness * self.anchor.precision + precision)
+        return precision, sharpness * self.anchor.pull * variance, variance
+
+    def unpack(
+        self, xp: Ops, sampled: Tensor, hyper: Tensor, sharpness: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Return the prior's coordinates, and the log prior density of what was sampled."""
+        if self.anchor is None:
+            return sampled, xp.sum(self.prior.log_density(xp, sampled), axis=-1)
+        precision, centre, variance = self.frame(xp, hyper, sharpness)
+        u = centre + sampled * xp.sqrt(variance)
+        log_density = self.prior.log_density(xp, u * precision**0.5)
+        total = xp.sum(log_density + 0.5 * xp.log(precision * variance), axis=-1)
+        if self.n_hyper:
+            total = total + xp.sum(self.prior.log_hyperprior(xp, hyper), axis=-1)
+        return u, total
+
+
+class Unpacked(NamedTuple):
+    """A batch of vectors as each term's coordinates and `hyper`, with their log prior density."""
+
+    coordinates: list[Tensor]
+    hypers: list[Tensor]
+    log_prior: Tensor
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """The terms of the location, then those of the log scale.
+
+    If `anchor_log_scale` is set, the anchors were taken at that log sigma and sharpen as sigma
+    falls, which removes the funnel between sigma and the weights too.
+    """
+
+    location: tuple[Term, ...]
+    scale: tuple[Term, ...] = ()
+    anchor_log_scale: float | None = None
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        """Every term."""
+        return self.location + self.scale
+
+    @property
+    def n_coefficients(self) -> int:
+        """The length of the vector without the hierarchical scales."""
+        return sum(math.prod(term.shape) for term in self.terms)
+
+    @property
+    def size(self) -> int:
+        """The length of the vector."""
+        return self.n_coefficients + sum(term.n_hyper for term in self.terms)
+
+    @property
+    def is_hierarchical(self) -> bool:
+        """Whether any prior has a scale that is sampled."""
+        return self.size > self.n_coefficients
+
+    def split(self, xp: Ops, vectors: Tensor) -> tuple[list[Tensor], list[Tensor]]:
+        """Cut ``(batch, size)`` into each term's coefficients and each term's `hyper`."""
+        n_vectors = self.location[0].shape[0]
+        widths = [term.shape[1] for term in self.location]
+        end = n_vectors * sum(widths)
+        matrix = xp.reshape(vectors[:, :end], (-1, n_vectors, sum(widths)))
+        parts = [xp.reshape(part, (vectors.shape[0], -1)) for part in _cut(matrix, widths)]
+        parts += _cut(vectors, [term.shape[1] for term in self.scale], end)
+        hypers = _cut(vectors, [term.n_hyper for term in self.terms], self.n_coefficients)
+        return parts, list(hypers)
+
+    def stack(self, xp: Ops, parts: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """Arrange each term's coefficients as ``(batch, vectors, variables)``, for both designs."""
+        blocks = [
+            xp.reshape(part, (part.shape[0], *term.shape))
+            for term, part in zip(self.terms, parts, strict=True)
+        ]
+        location, scale = blocks[: len(self.location)], blocks[len(self.location) :]
+        return xp.concat(location, axis=-1), xp.concat(scale, axis=-1) if scale else None
+
+    def join(self, parts: list[Array], hypers: list[Array] | None = None) -> Array:
+        """Undo `split`."""
+        blocks = [block for block in self.stack(NUMPY, parts) if block is not None]
+        return np.hstack([block.reshape(len(block), -1) for block in blocks] + (hypers or []))
+
+    def unpack(self, xp: Ops, vectors: Tensor) -> Unpacked:
+        """Interpret a batch of sampled vectors."""
+        parts, hypers = self.split(xp, vectors)
+        sharpness = self._sharpness(xp, parts)
+        coordinates, log_priors = zip(
+            *(
+                term.unpack(xp, part, hyper, sharpness)
+                for term, part, hyper in zip(self.terms, parts, hypers, strict=True)
+            ),
+            strict=True,
+        )
+        return Unpacked(list(coordinates), hypers, sum(log_priors[1:], log_priors[0]))
+
+    def pack(self, coordinates: list[Array], hypers: list[Array]) -> Array:
+        """Undo `unpack`."""
+        sharpness = self._sharpness(NUMPY, coordinates)
+        parts = []
+        for term, u, hyper in zip(self.terms, coordinates, hypers, strict=True):
+            if term.anchor is not None:
+                _, centre, variance = term.frame(NUMPY, hyper, sharpness)
+                u = (u - centre) / np.sqrt(variance)
+            parts.append(u)
+        return self.join(parts, hypers)
+
+    def values(self, xp: Ops, coordinates: list[Tensor]) -> list[Tensor]:
+        """Map each term's coordinates to its coefficients."""
+        return [term.prior.value(xp, u) for term, u in zip(self.terms, coordinates, strict=True)]
+
+    def anchored(self, point: Array, gradient: Array, curvature: Array) -> "Parameters":
+        """Take new anchors from the log likelihood's slope and curvature at these coordinates."""
+        curvature = np.maximum(curvature, 0)
+        parts, _ = self.split(NUMPY, np.stack([point, curvature, curvature * point + gradient]))
+        terms = tuple(
+            term if term.anchor is None else replace(term, anchor=Anchor(*part[1:]))
+            for term, part in zip(self.location, parts, strict=False)
+        )
+        if self.anchor_log_scale is None:
+            return replace(self, location=terms)
+        return Parameters(terms, self.scale, float(self._log_scale(NUMPY, parts)[0, 0]))
+
+    def _log_scale(self, xp: Ops, parts: list[Tensor]) -> Tensor:
+        return self.scale[0].prior.value(xp, parts[len(self.location)])
+
+    def _sharpness(self, xp: Ops, parts: list[Tensor]) -> Tensor:
+        if self.anchor_log_scale is None:
+            return 1.0
+        return xp.exp(2 * (self.anchor_log_scale - self._log_scale(xp, parts)))
+
+
+def _cut(array: Tensor, widths: list[int], start: int = 0) -> Iterator[Tensor]:
+    for width in widths:
+        yield array[..., start : start + width]
+        start += width

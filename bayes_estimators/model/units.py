@@ -1,0 +1,87 @@
+"""The way back from the sampler's unit-scale coefficients to named parameters in the user's units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_estimators.arrays import NUMPY, Array
+from bayes_estimators.model.parameters import Parameters, Term, Unpacked
+
+
+@dataclass(frozen=True)
+class Units:
+    """Where the priors are centred and how wide they are, in the user's units."""
+
+    y_centre: float
+    y_scale: float  # the unit of y inside the model
+    feature_centres: Array  # the intercept's prior applies here
+    weight_scales: Array  # the weight that a coefficient of 1 stands for
+    intercept_scale: float
+    noise_prior_scale: float
+    noise_centres: Array  # `noise_scale` is sigma here
+    noise_scales: Array
+    group_prior_scale: float
+
+
+@dataclass(frozen=True)
+class Readout:
+    """Everything that the model did to the data, to be undone for the draws."""
+
+    units: Units
+    classes: Array  # (outputs, n_vectors), centring across classes
+    axes: Array | None  # (features, variables), if the features were rotated
+
+    def named(
+        self, parameters: Parameters, unpacked: Unpacked, rng: np.random.Generator | None
+    ) -> tuple[dict[str, Array], Array]:
+        """Return the named parameters, and the log density of their top-level priors.
+
+        Weights in directions that no row reaches have their prior as posterior. They are drawn
+        from it here, or left at its mode if there is no `rng`.
+        """
+        units, log_prior = self.units, np.zeros(len(unpacked.log_prior))
+        named = {"coef": np.empty((len(log_prior), len(self.classes), 0))}
+        for term, u, hyper in zip(
+            parameters.terms, unpacked.coordinates, unpacked.hypers, strict=True
+        ):
+            if term.name == "coef" and self.axes is not None:
+                u = self._rotate_back(term, u, hyper, rng)
+            log_prior += _top_level_log_density(term, u, hyper)
+            value = term.prior.value(NUMPY, u)
+            if not term.name.startswith("noise_"):
+                value = self.classes @ value.reshape(len(u), term.shape[0], -1)
+            named[term.name] = value
+            named.update(zip(term.prior.scale_names, np.exp(hyper.T), strict=False))
+        for name in named:
+            if name.startswith("group_"):
+                named[name] = named[name] * units.y_scale
+        named["coef"] *= units.weight_scales
+        if "intercept" in named:
+            at_centres = units.y_centre + units.intercept_scale * named["intercept"][..., 0]
+            named["intercept"] = at_centres - named["coef"] @ units.feature_centres
+        if "noise_scale" in named:
+            named["noise_scale"] = units.y_scale * np.exp(named["noise_scale"][:, 0])
+        if "noise_coef" in named:
+            named["noise_coef"] = named["noise_coef"] / units.noise_scales
+        return named, log_prior
+
+    def _rotate_back(
+        self, term: Term, u: Array, hyper: Array, rng: np.random.Generator | None
+    ) -> Array:
+        assert self.axes is not None
+        n_features, n_axes = self.axes.shape
+        along = u.reshape(-1, n_axes)
+        if rng is None or n_axes == n_features:
+            return (along @ self.axes.T).reshape(len(u), -1)
+        free = rng.standard_normal((len(u), term.shape[0] * n_features))
+        free /= term.prior.precision(NUMPY, hyper) ** 0.5
+        free = free.reshape(-1, n_features)
+        free += (along - free @ self.axes) @ self.axes.T
+        return free.reshape(len(u), -1)
+
+
+def _top_level_log_density(term: Term, u: Array, hyper: Array) -> Array:
+    prior, n_shared = term.prior, len(term.prior.scale_names)
+    if n_shared:
+        return (prior.log_hyperprior(NUMPY, hyper) - hyper)[:, :n_shared].sum(axis=1)
+    return (prior.log_density(NUMPY, u) - prior.log_jacobian(NUMPY, u)).sum(axis=1)

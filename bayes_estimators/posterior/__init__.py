@@ -1,0 +1,1 @@
+"""Stored draws and what is computed from them, in NumPy alone."""

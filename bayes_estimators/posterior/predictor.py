@@ -1,0 +1,124 @@
+"""Linear predictors for new rows under a set of draws, a chunk of rows at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import sklearn
+from scipy import sparse, special
+
+from bayes_estimators.arrays import CACHE_CELLS, Array, chunks
+from bayes_estimators.model.rows import Rows
+from bayes_estimators.posterior.draws import Draws
+
+_TEMPORARIES = 32  # arrays of a chunk's size that a family may hold at once
+_NEW_LEVEL_POINTS = 512  # at least this many stand for the distribution of an unseen level
+
+
+class Chunk(NamedTuple):
+    """Some rows' predictors; all but `rows` broadcast to ``(rows, predictors, draws)``."""
+
+    rows: slice
+    location: Array
+    scale: Array
+    lower: Array | None
+    upper: Array | None
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Draws arranged for matrix products, with the draws on the last axis."""
+
+    weights: Array  # (1 + features, predictors, draws), the intercept first
+    levels: tuple[Array, ...]  # each (levels + 1, predictors, draws), an unseen level last
+    scale: Array  # (draws,)
+    noise_weights: Array | None  # (columns, draws)
+    noise_centres: Array
+
+    @classmethod
+    def of(
+        cls, draws: Draws, noise_scale: float, noise_centres: Array, integrate: bool
+    ) -> "Predictor":
+        """Arrange the draws. `noise_scale` applies if they have none of their own.
+
+        With `integrate`, a few draws are repeated so as to cover an unseen level's distribution.
+        """
+        n_draws, n_outputs, _ = draws["coef"].shape
+        if integrate and n_draws < _NEW_LEVEL_POINTS:
+            repeats = -(-_NEW_LEVEL_POINTS // n_draws)
+            draws = {name: np.repeat(values, repeats, axis=0) for name, values in draws.items()}
+            n_draws *= repeats
+        intercept = draws.get("intercept", np.zeros((n_draws, n_outputs)))
+        levels: list[Array] = []
+        rng = np.random.default_rng(0)
+        while f"group_scale_{len(levels)}" in draws:
+            strata = np.tile(special.ndtri((np.arange(n_draws) + 0.5) / n_draws), (n_outputs, 1))
+            unseen = (rng.permuted(strata, axis=1) * draws[f"group_scale_{len(levels)}"]).T
+            levels.append(_logits(np.dstack([draws[f"group_intercept_{len(levels)}"], unseen])))
+        return cls(
+            _logits(np.dstack([intercept, draws["coef"]])),
+            tuple(levels),
+            draws.get("noise_scale", np.full(n_draws, noise_scale)),
+            draws["noise_coef"].T if "noise_coef" in draws else None,
+            noise_centres,
+        )
+
+    @property
+    def n_draws(self) -> int:
+        """The length of the last axis."""
+        return self.weights.shape[-1]
+
+    def take(self, index: Array) -> "Predictor":
+        """Keep these draws."""
+        return Predictor(
+            self.weights.take(index, axis=-1),
+            tuple(table.take(index, axis=-1) for table in self.levels),
+            self.scale[index],
+            None if self.noise_weights is None else self.noise_weights[:, index],
+            self.noise_centres,
+        )
+
+    def chunk(self, rows: Rows, index: slice) -> Chunk:
+        """Compute the predictors of some rows."""
+        part, shape = rows[index], self.weights.shape[1:]
+        weights = self.weights.reshape(len(self.weights), -1)
+        if sparse.issparse(part.features) or weights.shape[1] < len(weights):
+            location = part.features @ weights[1:]
+            location += weights[0]
+        else:  # a column of ones costs less than a pass over the result
+            location = np.hstack([np.ones((len(part), 1)), part.features]) @ weights
+        location = location.reshape(-1, *shape)
+        for codes, table in zip(
+            () if part.groups is None else part.groups.T, self.levels, strict=True
+        ):
+            location += table[codes]
+        scale = self.scale
+        if self.noise_weights is not None:
+            log_ratio = (part.noise - self.noise_centres) @ self.noise_weights
+            scale = scale * np.exp(log_ratio.clip(-150, 150))[:, None]
+        bounds = (
+            None if bound is None else bound[:, None, None] for bound in (part.lower, part.upper)
+        )
+        return Chunk(index, location, scale, *bounds)
+
+    def map(self, rows: Rows, function: Callable[[Chunk], Array], width: int = 0) -> Array:
+        """Stack a function's results, one entry per row, over chunks that fit `working_memory`.
+
+        `width` is the number of cells that it makes for each row, if more than the predictors.
+        """
+        allowed = int(sklearn.get_config()["working_memory"] * 2**20) // (8 * _TEMPORARIES)
+        result = np.empty(0)
+        for index in chunks(len(rows), max(width, self.weights[0].size), min(CACHE_CELLS, allowed)):
+            part = function(self.chunk(rows, index))
+            if not index.start:
+                result = np.empty((len(rows), *part.shape[1:]), part.dtype)
+            result[index] = part
+        return result
+
+
+def _logits(values: Array) -> Array:
+    """Put the draws last, and measure several classes against the first."""
+    if values.shape[1] > 1:
+        values = values[:, 1:] - values[:, :1]
+    return np.ascontiguousarray(values.T)

@@ -1,0 +1,80 @@
+"""What the model and the sampler ask of a prior."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from bayes_estimators.arrays import NUMPY, Array, Ops, Tensor
+
+
+class Prior(ABC):
+    """Independent coefficients ``value(u)``, where ``u * sqrt(precision)`` has `log_density`.
+
+    The coordinate u is unconstrained. The precision is 1 unless the prior is hierarchical, when
+    it depends on `hyper`, the logarithms of scales that are sampled too: first the shared ones in
+    `scale_names`, then any local ones. Densities may leave out constants.
+
+    Subclasses are frozen dataclasses. Their float fields reach the compiled sampler as tensors,
+    so a new value costs no compilation.
+    """
+
+    @abstractmethod
+    def log_density(self, xp: Ops, u: Tensor) -> Tensor:
+        """Return each coordinate's log density, Jacobian included."""
+
+    @property
+    def is_spherical(self) -> bool:
+        """Whether rotating the coefficients leaves the prior as it is."""
+        return False
+
+    @property
+    def is_transformed(self) -> bool:
+        """Whether `value` is other than the identity."""
+        return False
+
+    def value(self, xp: Ops, u: Tensor) -> Tensor:
+        """Map coordinates to coefficients."""
+        return u
+
+    def log_jacobian(self, xp: Ops, u: Tensor) -> Tensor:
+        """Return the part of `log_density` that a mode in the user's units leaves out."""
+        return xp.zeros_like(u)
+
+    def derivatives(self, u: Array) -> tuple[Array, Array]:
+        """Return the log density's slope, and a curvature (sign reversed) for Newton's method."""
+        slope, second = differences(lambda point: self.log_density(NUMPY, point), u)
+        return slope, -second
+
+    def smoothed(self) -> "Prior":
+        """Return a prior whose curvature at a mode reflects the spread around it."""
+        return self
+
+    @property
+    def scale_names(self) -> tuple[str, ...]:
+        """The names of the shared scales; none unless the prior is hierarchical."""
+        return ()
+
+    def initial_hyper(self, n_coefficients: int) -> Array:
+        """Return a typical `hyper`."""
+        return np.empty(0)
+
+    def precision(self, xp: Ops, hyper: Tensor) -> Tensor:
+        """Return the coefficients' precisions: a last axis of one for each, or one for all."""
+        return 1.0
+
+    def log_hyperprior(self, xp: Ops, hyper: Tensor) -> Tensor:
+        """Return the log density of each element of `hyper`."""
+        return xp.zeros_like(hyper)
+
+
+def differences(function: Tensor, u: Array) -> tuple[Array, Array]:
+    """Differentiate an elementwise function twice, by central differences."""
+    step = 1e-4
+    below, middle, above = function(np.stack([u - step, u, u + step]))
+    return (above - below) / (2 * step), (above - 2 * middle + below) / step**2
+
+
+def log_half_normal(xp: Ops, log_value: Tensor, scale: Tensor) -> Tensor:
+    """Return the log density of the logarithm of a half-normal variable."""
+    ratio = xp.exp(log_value) / scale
+    return log_value - 0.5 * ratio * ratio

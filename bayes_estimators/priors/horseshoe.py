@@ -1,0 +1,54 @@
+"""The regularised horseshoe of Piironen and Vehtari (2017)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_estimators.arrays import Array, Ops, Tensor
+from bayes_estimators.priors.normal import Normal
+
+
+@dataclass(frozen=True)
+class Horseshoe(Normal):
+    """Normal with precision 1 / (tau lambda_j)^2 + 1 / c^2; `hyper` is log(tau, c, lambda).
+
+    tau ~ HalfCauchy(global_scale), lambda_j ~ HalfCauchy(1) and c^2 ~ InvGamma(df / 2, df / 2),
+    so that a coefficient which escapes the shrinkage has a Student-t prior of unit scale.
+    """
+
+    df: float
+    global_scale: float
+
+    @classmethod
+    def for_rows(cls, df: float, n_rows: float) -> "Horseshoe":
+        """Scale tau by 1 / sqrt(n), which holds the expected share of signals near a tenth."""
+        return cls(df, 0.2 / n_rows**0.5)
+
+    @property
+    def is_spherical(self) -> bool:
+        return False
+
+    @property
+    def scale_names(self) -> tuple[str, ...]:
+        return ("global_scale", "slab_scale")
+
+    def initial_hyper(self, n_coefficients: int) -> Array:
+        return np.r_[np.log(self.global_scale), np.zeros(1 + n_coefficients)]
+
+    def precision(self, xp: Ops, hyper: Tensor) -> Tensor:
+        return xp.exp(-2 * (hyper[..., :1] + hyper[..., 2:])) + xp.exp(-2 * hyper[..., 1:2])
+
+    def log_hyperprior(self, xp: Ops, hyper: Tensor) -> Tensor:
+        log_slab = hyper[..., 1:2]
+        parts = [
+            _log_half_cauchy(xp, hyper[..., :1] - xp.log(self.global_scale)),
+            -self.df * (log_slab + 0.5 * xp.exp(-2 * log_slab)),
+            _log_half_cauchy(xp, hyper[..., 2:]),
+        ]
+        return xp.concat(parts, axis=-1)
+
+
+def _log_half_cauchy(xp: Ops, log_value: Tensor) -> Tensor:
+    """Return the log density of the logarithm of a standard half-Cauchy variable."""
+    size = xp.abs(log_value)
+    return -size - xp.log(1 + xp.exp(-2 * size))

@@ -1,0 +1,35 @@
+"""The Laplace prior, whose mode is the lasso."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_estimators.arrays import Array, Ops, Tensor
+from bayes_estimators.priors.base import Prior
+
+
+@dataclass(frozen=True)
+class Laplace(Prior):
+    """Density proportional to exp(-|u|)."""
+
+    def log_density(self, xp: Ops, u: Tensor) -> Tensor:
+        return -xp.abs(u)
+
+    def derivatives(self, u: Array) -> tuple[Array, Array]:
+        # The bounding parabola's curvature turns Newton's method into reweighted ridge steps.
+        curvature = 1 / np.maximum(np.abs(u), 1e-12)
+        return -u * curvature, curvature
+
+    def smoothed(self) -> Prior:
+        return _Hyperbolic()
+
+
+class _Hyperbolic(Prior):
+    """Laplace's tails with a rounded peak."""
+
+    def log_density(self, xp: Ops, u: Tensor) -> Tensor:
+        return -xp.sqrt(1 + u * u)
+
+    def derivatives(self, u: Array) -> tuple[Array, Array]:
+        curvature = 1 / np.sqrt(1 + u * u)
+        return -u * curvature, curvature

@@ -1,0 +1,44 @@
+"""Any unit-scale prior, with its scale inferred."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayes_estimators.arrays import Array, Ops, Tensor
+from bayes_estimators.priors.base import Prior, log_half_normal
+
+
+@dataclass(frozen=True)
+class Learned(Prior):
+    """`base` times a scale ~ HalfNormal(hyperprior_scale), whose logarithm leads `hyper`."""
+
+    base: Prior
+    hyperprior_scale: float
+    name: str
+
+    def log_density(self, xp: Ops, u: Tensor) -> Tensor:
+        return self.base.log_density(xp, u)
+
+    @property
+    def is_spherical(self) -> bool:
+        return self.base.is_spherical
+
+    def derivatives(self, u: Array) -> tuple[Array, Array]:
+        return self.base.derivatives(u)
+
+    def smoothed(self) -> Prior:
+        return replace(self, base=self.base.smoothed())
+
+    @property
+    def scale_names(self) -> tuple[str, ...]:
+        return (self.name, *self.base.scale_names)
+
+    def initial_hyper(self, n_coefficients: int) -> Array:
+        return np.r_[np.log(0.4 * self.hyperprior_scale), self.base.initial_hyper(n_coefficients)]
+
+    def precision(self, xp: Ops, hyper: Tensor) -> Tensor:
+        return xp.exp(-2 * hyper[..., :1]) * self.base.precision(xp, hyper[..., 1:])
+
+    def log_hyperprior(self, xp: Ops, hyper: Tensor) -> Tensor:
+        own = log_half_normal(xp, hyper[..., :1], self.hyperprior_scale)
+        return xp.concat([own, self.base.log_hyperprior(xp, hyper[..., 1:])], axis=-1)

@@ -1,0 +1,23 @@
+"""The normal prior."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_estimators.arrays import Array, Ops, Tensor
+from bayes_estimators.priors.base import Prior
+
+
+@dataclass(frozen=True)
+class Normal(Prior):
+    """N(0, 1)."""
+
+    def log_density(self, xp: Ops, u: Tensor) -> Tensor:
+        return -0.5 * u * u
+
+    @property
+    def is_spherical(self) -> bool:
+        return True
+
+    def derivatives(self, u: Array) -> tuple[Array, Array]:
+        return -u, np.ones_like(u)

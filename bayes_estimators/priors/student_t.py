@@ -1,0 +1,21 @@
+"""The Student-t prior."""
+
+from dataclasses import dataclass
+
+from bayes_estimators.arrays import Array, Ops, Tensor
+from bayes_estimators.priors.base import Prior
+
+
+@dataclass(frozen=True)
+class StudentT(Prior):
+    """Student's t with unit scale."""
+
+    df: float
+
+    def log_density(self, xp: Ops, u: Tensor) -> Tensor:
+        return -0.5 * (self.df + 1) * xp.log1p(u * u / self.df)
+
+    def derivatives(self, u: Array) -> tuple[Array, Array]:
+        # The true curvature changes sign in the tails; that of the bounding parabola doesn't.
+        curvature = (self.df + 1) / (self.df + u * u)
+        return -u * curvature, curvature

@@ -1,0 +1,1 @@
+"""Whitened NUTS, compiled by XLA. Importing `run` imports TensorFlow."""

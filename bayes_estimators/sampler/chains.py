@@ -1,0 +1,123 @@
+"""All the chains of one fit: their coordinates, their precision and their groups."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import joblib
+import numpy as np
+from joblib.parallel import ThreadingBackend, get_active_backend
+from tqdm.auto import tqdm
+
+from bayes_estimators.arrays import NUMPY, Array
+from bayes_estimators.model.build import Model
+from bayes_estimators.sampler.density import Density
+from bayes_estimators.sampler.group import LONGEST_STEP, Plan, Window, run_group
+from bayes_estimators.sampler.layout import lay_out
+from bayes_estimators.sampler.metric import Metric
+
+# The standard deviation of float32's error in the log density, over draws, that is let pass. It
+# could move a mean by this many posterior standard deviations at most.
+FLOAT32_TOLERANCE = 0.01
+_WORTH_A_THREAD = 50_000  # multiplications per gradient
+
+
+class Chains:
+    """Chains that move in fixed groups, so that neither `n_jobs` nor the backend alters a draw."""
+
+    def __init__(
+        self,
+        model: Model,
+        metric: Metric,
+        n_chains: int,
+        seed: np.random.SeedSequence,
+        n_jobs: int | None,
+        progress: tqdm | None = None,
+        dtype: type = np.float32,
+    ) -> None:
+        self.model, self.metric, self.n_chains, self.n_gradients = model, metric, n_chains, 0
+        self._seed, self._n_jobs, self._progress = seed, n_jobs, progress
+        self._data = lay_out(model.likelihood, dtype)
+        self._work = model.likelihood.work
+        size = model.parameters.size
+        cheap = self._work + 200 * size < _WORTH_A_THREAD
+        self._n_groups = -(-n_chains // (8 if cheap or n_chains >= 16 else 4))
+        n_running = self._n_groups * -(-n_chains // self._n_groups)
+        self.z = np.random.default_rng(seed.spawn(1)[0]).standard_normal((n_running, size))
+        self.step = np.full(n_running, LONGEST_STEP)
+        self.log_density = np.zeros(n_running)
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The precision of the compiled loop."""
+        return self._data.weight.dtype
+
+    def run(self, plan: Plan) -> Window:
+        """Move every chain through a window."""
+        density = Density(self._data, self.model.parameters, self.metric)
+        starts = (np.split(part, self._n_groups) for part in (self.z, self.step))
+        tasks = [
+            (density, self._work, plan, *start)
+            for start in zip(*starts, self._seed.spawn(self._n_groups), strict=True)
+        ]
+        if self._progress is not None:
+            self._progress.total = max(
+                self._progress.total, self._progress.n + plan.n_draws * len(self.z)
+            )
+        window = Window(*map(np.concatenate, zip(*self._run_tasks(tasks), strict=True)))
+        self.z, self.log_density, self.step = (part.astype(float) for part in window[3:])
+        self.n_gradients += int(window.statistic("n_steps").sum()) + len(self.z)
+        return Window(*(part[: self.n_chains] for part in window))
+
+    def move_to(self, model: Model, metric: Metric) -> None:
+        """Change coordinates, leaving each chain at the same parameter values."""
+        vectors = self.metric.unwhiten(self.z)
+        if model is not self.model:
+            coordinates, hypers, _ = self.model.parameters.unpack(NUMPY, vectors)
+            vectors = model.parameters.pack(coordinates, hypers)
+        self.model, self.metric, self.z = model, metric, metric.whiten(vectors)
+
+    def raise_precision(self) -> bool:
+        """Compare the last log densities with float64's, and switch to it if they stray."""
+        if self.dtype == np.float64:
+            return False
+        errors = self.log_density[:8] - self.model.log_density(self.metric.unwhiten(self.z[:8]))
+        if np.std(errors) < FLOAT32_TOLERANCE:
+            return False
+        del self._data
+        self._data = lay_out(self.model.likelihood, np.float64)
+        return True
+
+    def _run_tasks(self, tasks: list[tuple[Any, ...]]) -> list[Window]:
+        backend, n_jobs = get_active_backend(prefer="threads")
+        n_jobs = min(len(tasks), backend.effective_n_jobs(self._n_jobs or n_jobs or 1))
+        stop = threading.Event()
+        report = self._reporter(stop)
+        if n_jobs == 1:
+            return [run_group(*task, report) for task in tasks]
+        if not isinstance(backend, ThreadingBackend):
+            windows = joblib.Parallel(n_jobs)(joblib.delayed(run_group)(*task) for task in tasks)
+            report(sum(window.statistic("lp").size for window in windows))
+            return windows
+        # joblib's own threads are polled every 10 ms, which is longer than many a window.
+        with ThreadPoolExecutor(n_jobs) as pool:
+            try:
+                return list(pool.map(lambda task: run_group(*task, report), tasks))  # type: ignore
+            finally:
+                stop.set()
+
+    def _reporter(self, stop: threading.Event) -> Callable[[int], None]:
+        def report(n_draws: int) -> None:
+            if stop.is_set():
+                raise InterruptedError("The fit was stopped.")
+            if self._progress is not None:
+                with self._progress.get_lock():
+                    self._progress.update(n_draws)
+
+        return report
+
+
+def flat(draws: Array) -> Array:
+    """Put the draws of all chains on one axis, chain after chain, in float64."""
+    return draws.reshape(-1, draws.shape[-1]).astype(np.float64)

@@ -1,0 +1,95 @@
+"""The log density and its gradient in whitened coordinates, as TensorFlow operations."""
+
+from dataclasses import dataclass
+
+from bayes_estimators.arrays import Tensor
+from bayes_estimators.families.base import Response
+from bayes_estimators.model.design import shift_intercept
+from bayes_estimators.model.parameters import Parameters
+from bayes_estimators.sampler.layout import Gather, Layout
+from bayes_estimators.sampler.metric import Metric
+from bayes_estimators.tensors import TENSORFLOW, tf
+
+
+@dataclass(frozen=True)
+class Density:
+    """Everything that the kernel needs to know of a model."""
+
+    data: Layout
+    parameters: Parameters
+    metric: Metric
+
+    def __call__(self, z: Tensor) -> tuple[Tensor, Tensor]:
+        """Return each chain's log density, in float64, and its gradient in z.
+
+        The priors are differentiated automatically; the families give their own derivatives,
+        so the data are read once.
+        """
+        data, parameters = self.data, self.parameters
+        with tf.GradientTape() as tape:
+            tape.watch(z)
+            coordinates, _, log_prior = parameters.unpack(TENSORFLOW, self.metric.unwhiten(z))
+            location, scale = parameters.stack(
+                TENSORFLOW, parameters.values(TENSORFLOW, coordinates)
+            )
+            location = shift_intercept(TENSORFLOW, location, data.centre)
+            if data.mixing is not None:
+                location = data.mixing @ location
+        coefficients = [location] if scale is None else [location, scale]
+        log_likelihood, *scores = _sum_blocks(data, coefficients)
+        gradient = tape.gradient([log_prior, *coefficients], z, [tf.ones_like(log_prior), *scores])
+        return log_likelihood + tf.cast(log_prior, tf.float64), gradient
+
+
+def _sum_blocks(data: Layout, coefficients: list[Tensor]) -> list[Tensor]:
+    if data.dense.shape[0] == 1:
+        return _block(data, 0, *coefficients)
+
+    def add_block(index: Tensor, totals: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        parts = _block(data, index, *coefficients)
+        return index + 1, [total + part for total, part in zip(totals, parts, strict=True)]
+
+    zeros = [tf.zeros(coefficients[0].shape[0], tf.float64), *map(tf.zeros_like, coefficients)]
+    return tf.while_loop(lambda index, _: index < data.n_blocks, add_block, (0, zeros))[1]
+
+
+def _block(data: Layout, index: Tensor, location: Tensor, scale: Tensor = None) -> list[Tensor]:
+    """Return one block's log likelihood, and its derivatives in `location` and `scale`."""
+    dense, weight = data.dense[index], data.weight[index]
+    n_chains, n_predictors, n_variables = location.shape
+    n_dense, n_rows = dense.shape
+    flat = tf.reshape(location, (-1, n_variables))
+    predictors = flat[:, :n_dense] @ dense
+    if data.sparse:
+        predictors += _sparse_product(data.sparse[0], flat[:, n_dense:])
+    noise = None if data.noise is None else data.noise[index]
+    log_scale = tf.zeros((), dense.dtype) if scale is None else scale
+    if noise is not None:
+        log_scale = (scale[:, 0] @ noise)[:, None]
+    log_density, d_location, d_log_scale = data.family.pointwise(
+        TENSORFLOW,
+        tf.reshape(predictors, (n_chains, n_predictors, n_rows)),
+        log_scale,
+        Response(*(None if part is None else part[index] for part in data.response)),
+    )
+    scores = tf.reshape(d_location * weight, (-1, n_rows))
+    gradient = tf.matmul(scores, dense, transpose_b=True)
+    if data.sparse:
+        gradient = tf.concat([gradient, _sparse_product(data.sparse[1], scores)], axis=1)
+    total = tf.reduce_sum(tf.cast(log_density * weight, tf.float64), axis=(1, 2))
+    results = [total, tf.reshape(gradient, location.shape)]
+    if noise is not None:
+        results.append(tf.matmul((d_log_scale * weight)[:, 0], noise, transpose_b=True)[:, None])
+    elif scale is not None:
+        results.append(tf.reduce_sum(d_log_scale * weight, axis=-1, keepdims=True))
+    return results
+
+
+def _sparse_product(matrix: Gather, vectors: Tensor) -> Tensor:
+    """Multiply the matrix by each row of `vectors`."""
+    columns = tf.transpose(vectors)
+    places = zip(tf.unstack(matrix.index), tf.unstack(matrix.value), strict=True)
+    sums = tf.add_n([tf.gather(columns, index) * value[:, None] for index, value in places])
+    if matrix.owner is not None:
+        sums = tf.math.unsorted_segment_sum(sums, matrix.owner, matrix.n_rows)
+    return tf.transpose(sums)

@@ -1,0 +1,104 @@
+"""One group of chains through one window of draws: the task that a thread or a worker runs."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_estimators.arrays import Array
+from bayes_estimators.sampler import kernel
+from bayes_estimators.sampler.density import Density
+from bayes_estimators.sampler.program import flatten, program, to_tensor, unflatten
+from bayes_estimators.tensors import tf
+
+# Just over a quarter period, with room for the jitter. One such step turns a standard normal
+# draw into an independent one, and a longer step only loses accuracy.
+LONGEST_STEP = 1.7
+_MAX_PASSES = 2048
+_WORK_PER_CALL = 4e9  # multiplications; about 0.2 s, which bounds the wait for Ctrl-C
+
+
+class Plan(NamedTuple):
+    """How to run a window."""
+
+    n_draws: int
+    rotate: bool
+    target_accept: float
+    max_depth: int
+    gain: float = 0.0  # the step's first adjustment per unit of acceptance; 0 holds it fixed
+    thin: int = 1
+
+
+class Window(NamedTuple):
+    """Draws as ``(chains, draws, ...)``, and where each chain ended."""
+
+    z: Array
+    gradient: Array
+    statistics: Array
+    last_z: Array
+    last_log_density: Array
+    last_step: Array
+
+    def statistic(self, name: str) -> Array:
+        """Return one of `kernel.STATISTICS`, for every transition whether thinned or not."""
+        return self.statistics[..., kernel.STATISTICS.index(name)]
+
+
+def run_group(
+    density: Density,
+    work: int,
+    plan: Plan,
+    z: Array,
+    step: Array,
+    seed: np.random.SeedSequence,
+    report: Callable[[int], None] | None = None,
+) -> Window:
+    """Run chains from `z`. `report` is told of new draws after every call, and may raise."""
+    dtype, (n_chains, size) = density.data.weight.dtype.type, z.shape
+    rng = np.random.default_rng(seed)
+    capacity = int(np.clip(2**17 // z.size, 32, 500))
+    affordable = int(np.clip(_WORK_PER_CALL // (n_chains * (work + 200 * size)), 1, _MAX_PASSES))
+    momenta = np.zeros((capacity + 1, n_chains, size), dtype)
+    uniforms = np.zeros((_MAX_PASSES, 4, n_chains), dtype)
+    fixed: list[Array] = []
+    start: list[Array] = []
+    density_structure = flatten(density, fixed, dtype)
+    initial = kernel.initial_state(z.astype(dtype), step.astype(dtype), capacity, plan.max_depth)
+    state_structure = flatten(initial, start)
+    records = []
+    with tf.device("/CPU:0"):
+        model, tensors = list(map(to_tensor, fixed)), list(map(to_tensor, start))
+        for first in range(0, max(1, plan.n_draws), capacity):
+            n_draws = min(capacity, plan.n_draws - first)
+            n_passes = min(affordable, 16 * n_draws + 1)
+            rng.standard_normal(out=momenta[:n_draws], dtype=dtype)
+            gains = plan.gain * (1 + first + np.arange(capacity + 1)) ** -0.6
+            counts = np.full(n_chains, -1)
+            while counts.min() < n_draws:
+                rng.random(out=uniforms[:n_passes], dtype=dtype)
+                limits = (np.array(limit, np.int32) for limit in (n_draws, n_passes))
+                numbers = (float(plan.rotate), LONGEST_STEP, float(plan.target_accept))
+                settings: list[Array] = []
+                structure = flatten(
+                    kernel.Settings(*limits, *numbers, gains, momenta, uniforms), settings, dtype
+                )
+                call = program((density_structure, structure, state_structure), plan.max_depth)
+                tensors = call(*model, *map(tf.constant, settings), *tensors)
+                state = unflatten(state_structure, iter(tensors))
+                before, counts = counts, state.count.numpy()
+                if report:
+                    report(int((counts.clip(0) - before.clip(0)).sum()))
+            kept = slice((-first - 1) % plan.thin, n_draws, plan.thin)
+            draws, forces, statistics = (part.numpy() for part in state.record)
+            records.append((draws[kept], forces[kept], statistics[:n_draws]))
+            # Chains that were ahead have idled; they start afresh, as their draws are complete.
+            zeros = tf.zeros_like(state.count)
+            state = state._replace(
+                count=zeros, tree=state.tree._replace(n_steps=zeros, depth=zeros)
+            )
+            tensors = tf.nest.flatten(state)
+    draws, forces, statistics = (
+        np.concatenate(parts).swapaxes(0, 1) for parts in zip(*records, strict=True)
+    )
+    last = (state.sample.z, state.sample.log_density, state.step)
+    return Window(draws, forces - plan.rotate * draws, statistics, *(part.numpy() for part in last))

@@ -1,0 +1,114 @@
+"""The data as the compiled program reads it: padded to a few shapes, and cut into blocks."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayes_estimators.arrays import Array
+from bayes_estimators.families.base import Family, Response
+from bayes_estimators.model.design import Design
+from bayes_estimators.model.likelihood import Likelihood
+
+ALIGNMENT = 64  # TensorFlow shares an array's memory only if it starts on such a boundary
+
+
+@dataclass(frozen=True)
+class Gather:
+    """A sparse matrix as segments of equal width, since XLA gathers faster than it scatters."""
+
+    index: Array  # (width, segments)
+    value: Array  # (width, segments)
+    owner: Array | None  # each segment's row; None if every row is one segment
+    n_rows: int
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A likelihood whose rows are split ``(blocks, ..., rows)``. Padding has weight 0."""
+
+    family: Family
+    mixing: Array | None
+    centre: Array | None
+    dense: Array
+    sparse: tuple[Gather, Gather] | None  # from coefficients to rows, and back
+    noise: Array | None  # the log scale's design; None if it is constant
+    response: Response
+    weight: Array
+    n_blocks: Array  # how many hold data
+
+
+def bucket(length: int, unit: int = 16, smallest: int = 128) -> int:
+    """Round up to one of a few sizes, so spaced that k >= 5 folds and the refit span two."""
+    size = smallest
+    while size < length:
+        size = unit * math.ceil(1.26 * size / unit)
+    return size
+
+
+def lay_out(likelihood: Likelihood, dtype: type) -> Layout:
+    """Copy the data into the working precision."""
+    location, scale, n = likelihood.location, likelihood.scale, len(likelihood.weight)
+    # Both products with a block run from cache, and are too small for XLA to split over threads.
+    block = int(np.clip(2 ** int(np.log2(2**15 / max(1, len(location.dense)))), 256, 1024))
+    if location.sparse is not None or bucket(n) <= 3 * block:
+        block, capacity = bucket(n), 1
+    else:
+        capacity = -(-bucket(n) // block)
+    n_blocks = -(-n // block)
+
+    def blocked(array: Array, repeat_last: bool = True) -> Array:
+        array = np.atleast_2d(array)
+        result = _aligned_zeros((capacity, len(array), block), dtype)
+        whole = (n_blocks - 1) * block
+        rows = result.transpose(1, 0, 2)
+        rows[:, : n_blocks - 1] = array[:, :whole].reshape(len(array), n_blocks - 1, block)
+        if repeat_last:  # a real row keeps the padding's density finite
+            rows[:, n_blocks - 1] = array[:, -1:]
+        rows[:, n_blocks - 1, : n - whole] = array[:, whole:]
+        return result
+
+    varies = scale is not None and not (scale.size == 1 and (scale.dense == 1).all())
+    return Layout(
+        likelihood.family,
+        likelihood.mixing if likelihood.mixing.size > 1 else None,
+        location.centre,
+        blocked(location.dense),
+        _gathers(location, block, dtype),
+        blocked(scale.dense) if scale and varies else None,
+        Response(*(None if part is None else blocked(part) for part in likelihood.response)),
+        blocked(likelihood.weight, repeat_last=False),
+        np.array(n_blocks, np.int32),
+    )
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: type) -> Array:
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % ALIGNMENT
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def _gathers(design: Design, n_padded: int, dtype: type) -> tuple[Gather, Gather] | None:
+    if design.sparse is None:
+        return None
+    by_row = design.sparse.T.tocsr()
+    by_row.resize(n_padded, by_row.shape[1])
+    return _gather(by_row, dtype), _gather(design.sparse, dtype)
+
+
+def _gather(matrix: Any, dtype: type) -> Gather:
+    counts, n_rows = np.diff(matrix.indptr), matrix.shape[0]
+    longest, mean = max(1, counts.max()), counts.mean()
+    whole_rows = longest <= min(16, 2 * mean + 2)
+    width = longest if whole_rows else (16 if mean >= 32 else 4)
+    n_segments = np.ones_like(counts) if whole_rows else -(-counts // width)
+    total = n_rows if whole_rows else bucket(n_segments.sum())
+    starts = (np.cumsum(n_segments) - n_segments) * width - matrix.indptr[:-1]
+    segment, place = np.divmod(np.arange(matrix.nnz) + np.repeat(starts, counts), width)
+    index, value = _aligned_zeros((width, total), np.int32), _aligned_zeros((width, total), dtype)
+    index[place, segment], value[place, segment] = matrix.indices, matrix.data
+    owner = np.zeros(total, np.int32)
+    owner[: n_segments.sum()] = np.repeat(np.arange(n_rows), n_segments)
+    return Gather(index, value, None if whole_rows else owner, n_rows)

@@ -1,0 +1,98 @@
+"""Metrics, as the change of coordinates that makes the posterior near a standard normal in z."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayes_estimators.arrays import Array, Tensor
+
+
+@dataclass(frozen=True)
+class Dense:
+    """theta = centre + z factor."""
+
+    centre: Array
+    factor: Array
+
+    def unwhiten(self, z: Tensor) -> Tensor:
+        """Map rows of z to parameter vectors."""
+        return self.centre + z @ self.factor
+
+    def whiten(self, theta: Array) -> Array:
+        """Undo `unwhiten`."""
+        return np.linalg.solve(self.factor.T, (theta - self.centre).T).T
+
+    def refined(self, z: Array, gradients: Array) -> "Dense":
+        """Correct the metric from draws and the log density's gradients there.
+
+        The new covariance is the geometric mean of cov(z) and the inverse of cov(gradients), as
+        in nutpie. Both are shrunk towards their diagonals according to how few the draws are.
+        """
+        scale, shift = _diagonal_correction(z, gradients)
+        n, size = z.shape
+        pair = [np.atleast_2d(np.cov(part.T)) for part in (z / scale, gradients * scale)]
+        trust = n / (n + 2 * size)
+        spread, bend = (trust * c + (1 - trust) * np.diag(np.diag(c) + 1e-12) for c in pair)
+        lower = np.linalg.cholesky(spread)
+        values, vectors = np.linalg.eigh(lower.T @ bend @ lower)
+        correction = (lower @ vectors * np.maximum(values, 1e-12) ** -0.25).T * scale
+        return Dense(self.unwhiten(shift), correction @ self.factor)
+
+
+@dataclass(frozen=True)
+class LowRank:
+    """Scale by `inner`, stretch along a few orthonormal `directions`, and scale by `outer`."""
+
+    centre: Array
+    outer: Array
+    directions: Array  # (rank, size)
+    stretched: Array  # each direction times (its stretch - 1), as columns
+    inner: Array
+
+    @classmethod
+    def from_curvature(
+        cls, centre: Array, diagonal: Array, dot: Callable[[Array], Array], rank: int
+    ) -> "LowRank":
+        """Keep the diagonal, and the directions that it describes worst (by block Lanczos)."""
+        size, outer = len(centre), diagonal**-0.5
+        width = min(rank, 12)
+        block = np.random.default_rng(0).standard_normal((width, size))
+        basis, images = np.empty((2, 0, size))
+        for _ in range(min(12, size // width)):
+            for _ in range(2):
+                block = np.linalg.qr((block - block @ basis.T @ basis).T)[0].T
+            basis = np.vstack([basis, block])
+            block = np.array([outer * dot(outer * row) for row in block])
+            images = np.vstack([images, block])
+        projected = basis @ images.T
+        values, vectors = np.linalg.eigh((projected + projected.T) / 2)
+        stretch = np.maximum(np.abs(values), 1e-10) ** -0.5
+        worst = np.argsort(-np.abs(np.log(stretch)))[:rank]
+        directions = vectors[:, worst].T @ basis
+        return cls(centre, outer, directions, directions.T * (stretch[worst] - 1), np.ones(size))
+
+    def unwhiten(self, z: Tensor) -> Tensor:
+        """Map rows of z to parameter vectors."""
+        z = z * self.inner
+        return self.centre + (z + z @ self.stretched @ self.directions) * self.outer
+
+    def whiten(self, theta: Array) -> Array:
+        """Undo `unwhiten`."""
+        z = (theta - self.centre) / self.outer
+        stretch = 1 + np.einsum("kd,dk->k", self.directions, self.stretched)
+        return (z - (z @ self.stretched / stretch) @ self.directions) / self.inner
+
+    def refined(self, z: Array, gradients: Array) -> "LowRank":
+        """Correct each coordinate's scale from draws and the log density's gradients there."""
+        scale, shift = _diagonal_correction(z, gradients)
+        return replace(self, centre=self.unwhiten(shift), inner=self.inner * scale)
+
+
+Metric = Dense | LowRank
+
+
+def _diagonal_correction(z: Array, gradients: Array) -> tuple[Array, Array]:
+    """Return each coordinate's scale and centre; for a normal both are exact from any two draws."""
+    variance = (z.std(axis=0) + 1e-6) / (gradients.std(axis=0) + 1e-6)
+    return np.sqrt(variance), z.mean(axis=0)

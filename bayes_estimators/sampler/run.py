@@ -1,0 +1,136 @@
+"""One fit from start to finish: approximate, warm up, sample, and try harder if need be."""
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from bayes_estimators.arrays import NUMPY, Array
+from bayes_estimators.model.build import Model
+from bayes_estimators.model.parameters import Unpacked
+from bayes_estimators.posterior.convergence import convergence
+from bayes_estimators.posterior.diagnostics import MIN_ESS, Diagnostics
+from bayes_estimators.posterior.draws import Draws, Labels, Posterior, as_matrix
+from bayes_estimators.sampler.approximation import approximate, find_mode, find_start
+from bayes_estimators.sampler.chains import Chains, flat
+from bayes_estimators.sampler.group import Plan, Window
+from bayes_estimators.sampler.kernel import STATISTICS
+from bayes_estimators.sampler.mode import Point
+from bayes_estimators.sampler.options import Options
+from bayes_estimators.sampler.warmup import Warmup
+
+MAX_RESTARTS = 3
+MAX_THINNING = 8
+
+
+def sample_posterior(
+    model: Model, labels: Labels, options: Options, seed: np.random.SeedSequence
+) -> tuple[Posterior, Diagnostics]:
+    """Draw from the model's posterior."""
+    total = options.n_chains * (options.n_draws + (options.n_warmup or 0))
+    # Trial steps and starting points may overflow; each is judged by its result.
+    with (
+        np.errstate(all="ignore"),
+        tqdm(desc="warm-up", total=total, unit="draw", disable=not options.verbose) as progress,
+    ):
+        start = find_start(model)
+        mode = None if model.parameters.is_hierarchical else _named_mode(start)
+        chains = Chains(
+            *approximate(start),
+            options.n_chains,
+            seed,
+            options.n_jobs,
+            progress if options.verbose else None,
+        )
+        del start
+        run = _Run(chains, labels, options, np.random.default_rng(seed.spawn(1)[0]), progress)
+        run.until_converged()
+        progress.total = progress.n
+    return Posterior(run.draws, run.statistics, mode), run.diagnostics
+
+
+def _named_mode(start: Point) -> Draws:
+    model = start.objective.model
+    coordinates, hypers = model.parameters.split(NUMPY, find_mode(start)[None])
+    return model.readout.named(model.parameters, Unpacked(coordinates, hypers, [0.0]), None)[0]
+
+
+class _Run:
+    """Samples, and judges the draws so far."""
+
+    draws: Draws
+    statistics: dict[str, Array]
+    diagnostics: Diagnostics
+
+    def __init__(
+        self,
+        chains: Chains,
+        labels: Labels,
+        options: Options,
+        rng: np.random.Generator,
+        progress: tqdm,
+    ) -> None:
+        self._chains, self._labels, self._options = chains, labels, options
+        self._rng, self._progress = rng, progress
+        plan = Plan(options.n_draws, True, options.target_accept, options.max_tree_depth)
+        self._warmup = Warmup(chains, plan, options.n_warmup)
+
+    def until_converged(self) -> None:
+        """Restart with a better metric and a smaller step, or run on, within the budget."""
+        options, warmup = self._options, self._warmup
+        warmup.run()
+        window, restarts = self._sample(), 0
+        # Thinning can't lift the effective size above the number of draws that are stored.
+        attainable = options.n_chains * options.n_draws >= 1.25 * MIN_ESS
+        while True:
+            diagnostics = self.diagnostics
+            ess = np.minimum(diagnostics.ess_bulk_min, diagnostics.ess_tail_min)
+            stuck = (
+                attainable and diagnostics.thinning == 1 and not ess > 0.05 * window.z[..., 0].size
+            )
+            if self._chains.raise_precision():
+                warmup.finish(20)
+                window = self._sample()
+            elif (diagnostics.n_divergences or stuck) and restarts < MAX_RESTARTS:
+                restarts += 1
+                self._progress.set_description("warm-up")
+                warmup.try_harder(window)
+                window = self._sample()
+            elif diagnostics.mixed or not attainable or diagnostics.thinning >= MAX_THINNING:
+                return
+            else:
+                window = self._sample(window, diagnostics.thinning)
+
+    def _sample(self, earlier: Window | None = None, thin: int = 1) -> Window:
+        """Run afresh, or double the `earlier` run and keep every second draw."""
+        self._progress.set_description("sampling")
+        plan = self._warmup.plan
+        window = self._chains.run(plan._replace(n_draws=plan.n_draws * thin, thin=thin))
+        if earlier is not None:
+            z, gradient, statistics = map(np.hstack, zip(earlier[:3], window[:3], strict=True))
+            window = window._replace(
+                z=z[:, 1::2], gradient=gradient[:, 1::2], statistics=statistics
+            )
+            thin *= 2
+        self._judge(window, thin)
+        return window
+
+    def _judge(self, window: Window, thin: int) -> None:
+        chains, n_chains = self._chains, self._options.n_chains
+        parameters = chains.model.parameters
+        unpacked = parameters.unpack(NUMPY, chains.metric.unwhiten(flat(window.z)))
+        self.draws, log_prior = chains.model.readout.named(parameters, unpacked, self._rng)
+        stored = flat(window.statistics[:, thin - 1 :: thin])
+        self.statistics = {**dict(zip(STATISTICS, stored.T, strict=True)), "log_prior": log_prior}
+        self.statistics["diverging"] = window.statistic("diverging").reshape(-1, thin).any(axis=1)
+        self.diagnostics = Diagnostics(
+            n_chains,
+            self._labels.parameter_names(self.draws),
+            *convergence(as_matrix(self.draws), n_chains),
+            n_divergences=int(window.statistic("diverging").sum()),
+            n_gradients=chains.n_gradients,
+            n_warmup=self._warmup.n_draws,
+            thinning=thin,
+            step_size=float(chains.step[0]),
+            integrator="rotation" if self._warmup.plan.rotate else "leapfrog",
+            precision=chains.dtype.name,
+        )
+        self._progress.set_postfix(divergences=self.diagnostics.n_divergences)

@@ -1,0 +1,80 @@
+"""TensorFlow, started quietly, and its version of the array operations.
+
+Importing this module imports TensorFlow, so the rest of the package takes `tf` from here and
+does so only once it is needed.
+"""
+
+import functools
+import multiprocessing
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from scipy import special
+
+from bayes_estimators.arrays import Ops, Tensor
+
+
+@contextmanager
+def _quiet_start() -> Iterator[None]:
+    """Silence the start-up, whose first lines go to descriptor 2 whatever the log level."""
+    if multiprocessing.parent_process() and "OMP_NUM_THREADS" in os.environ:
+        # joblib and Dask share out the cores through a variable that TensorFlow ignores.
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", os.environ["OMP_NUM_THREADS"])
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    sys.stderr.flush()
+    stderr = os.dup(2)
+    try:
+        with open(os.devnull, "w") as sink:
+            os.dup2(sink.fileno(), 2)
+        yield
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+
+
+with _quiet_start():
+    import tensorflow as tf
+
+_ERFCX_PIVOT = 2.5
+
+
+@functools.cache
+def _erfcx_polynomial(degree: int) -> list[float]:
+    """Interpolate (x + k) erfcx(x), which is smooth up to infinity, in t = (x - k) / (x + k)."""
+
+    def smooth(t: Tensor) -> Tensor:
+        x = _ERFCX_PIVOT * (1 + t) / (1 - t)
+        return (x + _ERFCX_PIVOT) * special.erfcx(x)
+
+    series = np.polynomial.chebyshev.chebinterpolate(smooth, degree)
+    return np.polynomial.chebyshev.cheb2poly(series)[::-1].tolist()
+
+
+def _erfcx(x: Tensor) -> Tensor:
+    """Compute exp(x^2) erfc(x) for x >= 0 without branches, so that XLA vectorises it."""
+    reciprocal = 1 / (x + _ERFCX_PIVOT)
+    t = 1 - 2 * _ERFCX_PIVOT * reciprocal
+    leading, *others = _erfcx_polynomial(10 if x.dtype == tf.float32 else 24)
+    return functools.reduce(lambda total, term: total * t + term, others, leading) * reciprocal
+
+
+TENSORFLOW = Ops(
+    abs=tf.abs,
+    asarray=tf.convert_to_tensor,
+    concat=tf.concat,
+    erfcx=_erfcx,
+    exp=tf.exp,
+    log=tf.math.log,
+    log1p=tf.math.log1p,
+    max=tf.reduce_max,
+    maximum=tf.maximum,
+    minimum=tf.minimum,
+    reshape=tf.reshape,
+    sqrt=tf.sqrt,
+    sum=tf.reduce_sum,
+    where=tf.where,
+    zeros_like=tf.zeros_like,
+)
