@@ -1,0 +1,147 @@
+"""What is fitted, beside which peers, and the speed-up it should show."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Literal
+
+from benchmarks import datasets
+
+CLASSIFIER = "BayesianLogisticClassifier"
+TRUNCATED = "BayesianTruncatedRegressor"
+CENSORED = "BayesianCensoredRegressor"
+
+
+@dataclass(frozen=True)
+class Workload:
+    """One row of the benchmark's table."""
+
+    name: str
+    make_data: Callable[[], datasets.Data]
+    estimator: str = CLASSIFIER
+    params: dict[str, Any] = field(default_factory=dict)
+    #: The least speed-up over the fastest peer. None checks only that the posteriors agree.
+    target: float | None = None
+    #: The peers that a default run includes: the fastest in trials. ``--quick`` takes the first.
+    peers: tuple[str, ...] = ("numpyro-dense-f32",)
+    n_seeds: int = 3
+    #: Seconds after which a fit, or a whole process, is cut off.
+    time_limit: float = 60
+    #: A warm fit is scored in effective draws per second, the others by the process's wall time.
+    task: Literal["warm_fit", "first_fit", "grid_search"] = "warm_fit"
+    #: Whether ``--quick`` includes it.
+    quick: bool = False
+
+
+def _agreement(name: str, make_data: Callable[[], datasets.Data], **params: Any) -> Workload:
+    return Workload(name, make_data, TRUNCATED, params, peers=("numpyro-diag-f64",), n_seeds=1)
+
+
+_small_regression = partial(datasets.regression, 60, 10)
+
+WORKLOADS: dict[str, Workload] = {
+    workload.name: workload
+    for workload in [
+        Workload("blobs", datasets.blobs, target=3, quick=True),
+        Workload("cars", datasets.cars, TRUNCATED, {"lower": 1, "upper": 5}, target=3, quick=True),
+        Workload(
+            "breast-cancer",
+            datasets.breast_cancer,
+            target=3,
+            peers=("numpyro-dense-f32", "nutpie-lowrank"),
+            quick=True,
+        ),
+        Workload("german-credit", datasets.german_credit, target=3, quick=True),
+        Workload("wells", datasets.wells, target=3, quick=True),
+        Workload(
+            "truncated-20000x20",
+            partial(datasets.truncated, 20_000, 20),
+            TRUNCATED,
+            {"lower": 0},
+            target=8,
+            quick=True,
+        ),
+        Workload(
+            "binary-100000x50",
+            partial(datasets.binary, 100_000, 50),
+            target=30,
+            n_seeds=1,
+            time_limit=120,
+        ),
+        Workload(
+            "digits",
+            datasets.digits,
+            target=10,
+            peers=("numpyro-diag-f32",),
+            n_seeds=1,
+            time_limit=120,
+        ),
+        Workload(
+            "wide-500x5000",
+            partial(datasets.binary, 500, 5000),
+            target=3,
+            peers=("numpyro-diag-f32",),
+            n_seeds=1,
+            time_limit=330,
+        ),
+        Workload(
+            "sparse-50000x2000",
+            partial(datasets.one_hot, 50_000, 10, 200),
+            target=5,
+            peers=("numpyro-diag-f32",),
+            n_seeds=1,
+            time_limit=180,
+        ),
+        Workload("censored-mroz", datasets.mroz, CENSORED, {"lower": 0}, target=3, quick=True),
+        Workload(
+            "censored-20000x20",
+            partial(datasets.censored, 20_000, 20),
+            CENSORED,
+            {"lower": 0},
+            target=3,
+        ),
+        Workload(
+            "varying-noise", datasets.credit_scores, TRUNCATED, {"noise_columns": [0]}, target=3
+        ),
+        Workload(
+            "multilevel-verbagg",
+            datasets.verbal_aggression,
+            params={"group_columns": ["id", "item"]},
+            target=3,
+            peers=("numpyro-centred-f32",),
+            n_seeds=2,
+        ),
+        Workload(
+            "multilevel-2000x50",
+            partial(datasets.grouped, 2000, 50),
+            TRUNCATED,
+            {"group_columns": [0]},
+            target=3,
+            peers=("nutpie-centred",),
+            n_seeds=1,
+            time_limit=120,
+        ),
+        Workload(
+            "horseshoe-100x200",
+            datasets.few_signals,
+            TRUNCATED,
+            {"prior": "horseshoe"},
+            target=2,
+            peers=("numpyro-diag-f32",),
+            n_seeds=2,
+        ),
+        Workload(
+            "grid-search",
+            datasets.breast_cancer,
+            target=3,
+            n_seeds=1,
+            time_limit=120,
+            task="grid_search",
+        ),
+        Workload("first-fit", datasets.blobs, target=1 / 1.3, task="first_fit", quick=True),
+        _agreement("student-t", _small_regression, prior="student_t", prior_scale=0.2),
+        _agreement("laplace", _small_regression, prior="laplace", prior_scale=0.2),
+        _agreement("learned-scale", _small_regression, prior_scale="learn"),
+        _agreement("row-bounds", datasets.row_bounds, lower_column=3, upper_column=4),
+    ]
+}
