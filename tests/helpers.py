@@ -1,0 +1,87 @@
+"""Comparisons in Monte Carlo standard errors, which arviz-stats estimates."""
+
+import importlib
+import inspect
+import pkgutil
+from typing import NamedTuple
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+from bayes_estimators.arrays import NUMPY
+
+# The suite makes thousands of comparisons. A right one strays this far once in two million.
+LIMIT = 5.0
+
+
+class Moments(NamedTuple):
+    """Each quantity's mean and standard deviation, and their standard errors."""
+
+    mean: np.ndarray
+    sd: np.ndarray
+    mean_error: np.ndarray = 0.0
+    sd_error: np.ndarray = 0.0
+
+
+def chain_moments(draws, n_chains):
+    """Summarise ``(draws, ...)``, stored chain after chain."""
+    series = draws.reshape(len(draws), -1).T.reshape(-1, n_chains, len(draws) // n_chains)
+    mean, sd = series.mean(axis=(1, 2)), series.std(axis=(1, 2))
+    z = (series - mean[:, None, None]) / sd[:, None, None]
+    # NUTS draws can alternate about the mean, so their squares need an effective size of their own.
+    return Moments(mean, sd, sd * array_stats.mcse(z), sd * array_stats.mcse(z**2) / 2)
+
+
+def as_columns(*parts):
+    """Put arrays with a leading axis of draws side by side."""
+    return np.hstack([part.reshape(len(part), -1) for part in parts])
+
+
+def fitted_moments(model):
+    """Summarise the weights, then the intercept and sigma if the model infers them."""
+    parts = [model.coef_samples_]
+    if model.fit_intercept:
+        parts.append(model.intercept_samples_)
+    if getattr(model, "noise_scale", "absent") is None:
+        parts.append(model.noise_scale_samples_)
+    return chain_moments(as_columns(*parts), model.n_chains)
+
+
+def prediction_moments(model, X):
+    """Summarise each draw's predictions."""
+    return chain_moments(model.predict_draws(X), model.n_chains)
+
+
+def assert_within(found, expected, error, limit=LIMIT, what="values"):
+    """Require every difference to be under `limit` times its `error`."""
+    distance = (np.asarray(found) - expected) / error
+    assert np.all(np.abs(distance) < limit), (
+        f"The {what} are off by {np.round(distance, 1)} standard errors (limit {limit}).\n"
+        f"found:    {found}\nexpected: {expected}"
+    )
+
+
+def assert_same_moments(found, expected, limit=LIMIT):
+    mean_error = np.hypot(found.mean_error, expected.mean_error)
+    assert_within(found.mean, expected.mean, mean_error, limit, "means")
+    sd_error = np.hypot(found.sd_error, expected.sd_error)
+    assert_within(found.sd, expected.sd, sd_error, limit, "standard deviations")
+
+
+def backend(name):
+    """Return the array operations of "numpy" or "tensorflow"."""
+    if name == "numpy":
+        return NUMPY
+    from bayes_estimators.tensors import TENSORFLOW
+
+    return TENSORFLOW
+
+
+def public_subclasses(package, base):
+    """Find every concrete subclass of `base` in a package's files."""
+    found = set()
+    for file in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+        for name, kind in inspect.getmembers(importlib.import_module(file.name), inspect.isclass):
+            if issubclass(kind, base) and not (inspect.isabstract(kind) or name.startswith("_")):
+                found.add(kind)
+    return sorted(found, key=lambda kind: kind.__name__)
