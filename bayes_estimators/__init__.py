@@ -5,6 +5,17 @@ from bayes_estimators.estimators.regressors import (
     BayesianCensoredRegressor,
     BayesianTruncatedRegressor,
 )
+from bayes_estimators.inspection import (
+    LooResult,
+    compare,
+    log_density_scorer,
+    loo,
+    marginal_effects,
+    prior_sensitivity,
+    summary,
+    to_arviz,
+    unwrap,
+)
 from bayes_estimators.posterior.diagnostics import Diagnostics
 
 __all__ = [
@@ -12,6 +23,15 @@ __all__ = [
     "BayesianLogisticClassifier",
     "BayesianTruncatedRegressor",
     "Diagnostics",
+    "LooResult",
+    "compare",
+    "log_density_scorer",
+    "loo",
+    "marginal_effects",
+    "prior_sensitivity",
+    "summary",
+    "to_arviz",
+    "unwrap",
 ]
 
 # Saved models name these classes by their public path, so that the files behind it can move.
