@@ -8,6 +8,7 @@ from bayes_estimators.estimators.regressors import (
 from bayes_estimators.inspection import (
     LooResult,
     compare,
+    joint_distribution,
     log_density_scorer,
     loo,
     marginal_effects,
@@ -25,6 +26,7 @@ __all__ = [
     "Diagnostics",
     "LooResult",
     "compare",
+    "joint_distribution",
     "log_density_scorer",
     "loo",
     "marginal_effects",

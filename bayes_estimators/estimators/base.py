@@ -219,6 +219,37 @@ class BayesianLinearModel(FittedAttributes, BaseEstimator, ABC):
 
         return predictor.map(rows, simulate)
 
+    def predict_distribution(self, X: Any) -> Any:
+        """Return the predictive distribution as a TensorFlow Probability distribution.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            New rows.
+
+        Returns
+        -------
+        tfp.distributions.Distribution
+            With batch shape ``[n_samples]``. The classifier's is a `Bernoulli` or `Categorical`
+            over positions in `classes_`. A regressor's is float64, in y's units, and has `sample`,
+            `log_prob`, `cdf`, `quantile`, `mean` and `stddev`. Rows are sampled independently,
+            whereas those of `sample_y` share a posterior draw.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from bayes_estimators import BayesianLogisticClassifier
+        >>> X, y = load_iris(return_X_y=True)
+        >>> model = BayesianLogisticClassifier(random_state=0).fit(X, y)
+        >>> model.predict_distribution(X[[0, 140]]).mode().numpy().tolist()
+        [0, 2]
+        """
+        rows = self._rows(X)
+
+        from bayes_estimators.estimators.predictive import predictive_distribution
+
+        return predictive_distribution(self, X, rows)
+
     @abstractmethod
     def _simulate(self, chunk: Chunk, uniforms: Array) -> Array:
         """Turn ``(rows, 1, draws)`` uniform numbers into ``(rows, draws)`` outcomes."""

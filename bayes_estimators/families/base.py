@@ -6,7 +6,7 @@ last axis holds rows while fitting and draws while predicting.
 
 import math
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,6 +37,10 @@ class Family(ABC):
         self, xp: Ops, location: Tensor, log_scale: Tensor, response: Response
     ) -> Pointwise:
         """Evaluate the log density and its derivatives in one pass."""
+
+    @abstractmethod
+    def tfp_form(self, tfp: Any, location: Tensor, scale: Tensor, lower: Any, upper: Any) -> Any:
+        """Return the distribution of n outcomes; `location` is ``(n, n_predictors)``."""
 
 
 class Outcome(ABC):
@@ -86,3 +90,8 @@ class RegressionFamily(Family):
         self, location: Array, scale: Array, lower: Array | None, upper: Array | None
     ) -> Outcome:
         """Return the outcome's distribution, for prediction."""
+
+    def tfp_form(self, tfp: Any, location: Tensor, scale: Tensor, lower: Any, upper: Any) -> Any:
+        from bayes_estimators.families.tfp_outcome import OutcomeDistribution
+
+        return OutcomeDistribution(self, location[..., 0], scale, lower, upper)

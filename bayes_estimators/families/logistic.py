@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -48,6 +49,9 @@ class Bernoulli(ClassFamily):
         total /= total[:, :1] + total[:, 1:]
         return total
 
+    def tfp_form(self, tfp: Any, location: Tensor, scale: Tensor, lower: Any, upper: Any) -> Any:
+        return tfp.distributions.Bernoulli(logits=location[..., 0])
+
 
 @dataclass(frozen=True)
 class Categorical(ClassFamily):
@@ -69,6 +73,9 @@ class Categorical(ClassFamily):
 
     def mean_probabilities(self, logits: Array) -> Array:
         return self.probabilities(logits).mean(axis=-1)
+
+    def tfp_form(self, tfp: Any, location: Tensor, scale: Tensor, lower: Any, upper: Any) -> Any:
+        return tfp.distributions.Categorical(logits=tfp.bijectors.Pad([[1, 0]])(location))
 
 
 def class_family(n_classes: int) -> ClassFamily:

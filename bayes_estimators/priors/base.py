@@ -1,10 +1,19 @@
 """What the model and the sampler ask of a prior."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayes_estimators.arrays import NUMPY, Array, Ops, Tensor
+
+
+class TfpForm(NamedTuple):
+    """A prior as TensorFlow Probability distributions."""
+
+    scaled: Callable[[Tensor], Any]  # from each coefficient's scale to their distribution
+    hyperpriors: dict[str, Any]  # of the scales whose logarithms are `hyper`, in its order
 
 
 class Prior(ABC):
@@ -65,6 +74,10 @@ class Prior(ABC):
     def log_hyperprior(self, xp: Ops, hyper: Tensor) -> Tensor:
         """Return the log density of each element of `hyper`."""
         return xp.zeros_like(hyper)
+
+    def tfp_form(self, tfp: Any, shape: tuple[int, ...]) -> TfpForm:
+        """Describe coefficients of this shape in float64; `tfp` is the module."""
+        raise NotImplementedError(f"{type(self).__name__} is not a prior of weights.")
 
 
 def differences(function: Tensor, u: Array) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayes_estimators.arrays import Ops, Tensor
-from bayes_estimators.priors.base import Prior
+from bayes_estimators.priors.base import Prior, TfpForm
 from bayes_estimators.tensors import tf
 
 
@@ -91,3 +91,6 @@ class FromDistribution(Prior):
     def log_jacobian(self, xp: Ops, u: Tensor) -> Tensor:
         _, bijector, point = self._parts(u)
         return xp.asarray(bijector.forward_log_det_jacobian(point, 0)) + xp.zeros_like(u)
+
+    def tfp_form(self, tfp: Any, shape: tuple[int, ...]) -> TfpForm:
+        return TfpForm(lambda _: tfp.distributions.Sample(self.distribution(tf.float64), shape), {})

@@ -1,10 +1,12 @@
 """The regularised horseshoe of Piironen and Vehtari (2017)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bayes_estimators.arrays import Array, Ops, Tensor
+from bayes_estimators.priors.base import TfpForm
 from bayes_estimators.priors.normal import Normal
 
 
@@ -46,6 +48,17 @@ class Horseshoe(Normal):
             _log_half_cauchy(xp, hyper[..., 2:]),
         ]
         return xp.concat(parts, axis=-1)
+
+    def tfp_form(self, tfp: Any, shape: tuple[int, ...]) -> TfpForm:
+        tfd, half_df = tfp.distributions, np.float64(self.df / 2)
+        hyperpriors = {
+            "global_scale": tfd.HalfCauchy(0.0, np.float64(self.global_scale)),
+            "slab_scale": tfp.bijectors.Invert(tfp.bijectors.Square())(
+                tfd.InverseGamma(half_df, half_df)
+            ),
+            "local_scale": tfd.HalfCauchy(0.0, np.ones(shape)),
+        }
+        return super().tfp_form(tfp, shape)._replace(hyperpriors=hyperpriors)
 
 
 def _log_half_cauchy(xp: Ops, log_value: Tensor) -> Tensor:

@@ -1,11 +1,12 @@
 """The Laplace prior, whose mode is the lasso."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bayes_estimators.arrays import Array, Ops, Tensor
-from bayes_estimators.priors.base import Prior
+from bayes_estimators.priors.base import Prior, TfpForm
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,9 @@ class Laplace(Prior):
 
     def smoothed(self) -> Prior:
         return _Hyperbolic()
+
+    def tfp_form(self, tfp: Any, shape: tuple[int, ...]) -> TfpForm:
+        return TfpForm(lambda scale: tfp.distributions.Laplace(0.0, scale), {})
 
 
 class _Hyperbolic(Prior):

@@ -1,11 +1,12 @@
 """Any unit-scale prior, with its scale inferred."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from bayes_estimators.arrays import Array, Ops, Tensor
-from bayes_estimators.priors.base import Prior, log_half_normal
+from bayes_estimators.priors.base import Prior, TfpForm, log_half_normal
 
 
 @dataclass(frozen=True)
@@ -42,3 +43,8 @@ class Learned(Prior):
     def log_hyperprior(self, xp: Ops, hyper: Tensor) -> Tensor:
         own = log_half_normal(xp, hyper[..., :1], self.hyperprior_scale)
         return xp.concat([own, self.base.log_hyperprior(xp, hyper[..., 1:])], axis=-1)
+
+    def tfp_form(self, tfp: Any, shape: tuple[int, ...]) -> TfpForm:
+        scaled, hyperpriors = self.base.tfp_form(tfp, shape)
+        own = tfp.distributions.HalfNormal(np.float64(self.hyperprior_scale))
+        return TfpForm(scaled, {self.name: own, **hyperpriors})

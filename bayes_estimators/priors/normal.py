@@ -1,11 +1,12 @@
 """The normal prior."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bayes_estimators.arrays import Array, Ops, Tensor
-from bayes_estimators.priors.base import Prior
+from bayes_estimators.priors.base import Prior, TfpForm
 
 
 @dataclass(frozen=True)
@@ -21,3 +22,6 @@ class Normal(Prior):
 
     def derivatives(self, u: Array) -> tuple[Array, Array]:
         return -u, np.ones_like(u)
+
+    def tfp_form(self, tfp: Any, shape: tuple[int, ...]) -> TfpForm:
+        return TfpForm(lambda scale: tfp.distributions.Normal(0.0, scale), {})

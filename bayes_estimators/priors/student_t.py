@@ -1,9 +1,10 @@
 """The Student-t prior."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from bayes_estimators.arrays import Array, Ops, Tensor
-from bayes_estimators.priors.base import Prior
+from bayes_estimators.priors.base import Prior, TfpForm
 
 
 @dataclass(frozen=True)
@@ -19,3 +20,6 @@ class StudentT(Prior):
         # The true curvature changes sign in the tails; that of the bounding parabola doesn't.
         curvature = (self.df + 1) / (self.df + u * u)
         return -u * curvature, curvature
+
+    def tfp_form(self, tfp: Any, shape: tuple[int, ...]) -> TfpForm:
+        return TfpForm(lambda scale: tfp.distributions.StudentT(self.df, 0.0, scale), {})

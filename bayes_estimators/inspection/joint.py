@@ -1,0 +1,51 @@
+"""The model as a joint distribution in TensorFlow Probability."""
+
+from typing import Any
+
+from bayes_estimators.inspection.wrappers import unwrap
+
+
+def joint_distribution(model: Any, X: Any) -> Any:
+    """Return the priors and the likelihood of a fitted model, for the rows of X.
+
+    Sampling it is a prior predictive check, and pinning ``y`` gives TFP's own tools the posterior.
+    The priors are those of the fit, with any scales that `autoscale` took from the training data.
+    Every row counts once.
+
+    Parameters
+    ----------
+    model : estimator, Pipeline or search
+        Fitted, with the parameters that it was fitted with.
+    X : array-like, data frame or sparse matrix of shape (n_samples, n_inputs)
+        The rows whose outcomes are ``y``.
+
+    Returns
+    -------
+    tfp.distributions.JointDistributionNamedAutoBatched
+        In float64 and the user's units, over those of the following that the model has.
+
+        - ``w``, of shape (n_features,), and ``b``, a scalar. With three classes or more both have
+          a leading axis of classes and, unlike the stored draws, aren't centred along it.
+        - ``sigma`` and ``noise_coef``.
+        - ``prior_scale`` if it is learned, and the horseshoe's ``global_scale``, ``slab_scale``
+          and ``local_scale``.
+        - ``group_scale_0``, ``group_intercept_0`` and so on, in the order of `group_columns`. The
+          last axis holds `group_levels_` and then, sorted, any levels that are new in X.
+        - ``y``, of shape (n_samples,); for the classifier, int32 positions in `classes_`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from bayes_estimators import BayesianLogisticClassifier, joint_distribution
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = BayesianLogisticClassifier(random_state=0).fit(X, y)
+    >>> prior = joint_distribution(model, X).sample(10, seed=(0, 0))
+    >>> tuple(prior["w"].shape), tuple(prior["y"].shape)
+    ((10, 3, 4), (10, 150))
+    """
+    estimator, X = unwrap(model, X)
+    rows = estimator._rows(X)
+
+    from bayes_estimators.inspection.joint_parts import build_joint
+
+    return build_joint(estimator, X, rows)
