@@ -10,6 +10,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -61,6 +62,14 @@ def _erfcx(x: Tensor) -> Tensor:
     return functools.reduce(lambda total, term: total * t + term, others, leading) * reciprocal
 
 
+def _reduce(whole: Any, pair: Any, x: Tensor, axis: int, keepdims: bool = False) -> Tensor:
+    """Reduce a short axis slice by slice, which XLA fuses with the work around it."""
+    if axis == -1 or not 1 <= x.shape[axis] <= 16:
+        return whole(x, axis=axis, keepdims=keepdims)
+    result = functools.reduce(pair, tf.split(x, x.shape[axis], axis))
+    return result if keepdims else tf.squeeze(result, axis)
+
+
 TENSORFLOW = Ops(
     abs=tf.abs,
     asarray=tf.convert_to_tensor,
@@ -69,12 +78,12 @@ TENSORFLOW = Ops(
     exp=tf.exp,
     log=tf.math.log,
     log1p=tf.math.log1p,
-    max=tf.reduce_max,
+    max=functools.partial(_reduce, tf.reduce_max, tf.maximum),
     maximum=tf.maximum,
     minimum=tf.minimum,
     reshape=tf.reshape,
     sqrt=tf.sqrt,
-    sum=tf.reduce_sum,
+    sum=functools.partial(_reduce, tf.reduce_sum, tf.add),
     where=tf.where,
     zeros_like=tf.zeros_like,
 )

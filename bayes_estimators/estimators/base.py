@@ -21,6 +21,7 @@ from bayes_estimators.model.build import Specification, build_model
 from bayes_estimators.model.rows import Rows
 from bayes_estimators.posterior.draws import Labels
 from bayes_estimators.posterior.predictor import Chunk, Predictor
+from bayes_estimators.priors.copying import allow_copies
 
 
 class BayesianLinearModel(FittedAttributes, BaseEstimator, ABC):
@@ -29,6 +30,7 @@ class BayesianLinearModel(FittedAttributes, BaseEstimator, ABC):
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments unchanged, as scikit-learn asks."""
         vars(self).update({name: arguments[name] for name in arguments if name != "self"})
+        allow_copies()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Draw from the posterior. If this fails or is interrupted, an earlier fit stays whole.
@@ -263,6 +265,7 @@ class BayesianLinearModel(FittedAttributes, BaseEstimator, ABC):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
+        allow_copies()
         state = {**vars(self), "_format_version": FORMAT_VERSION}
         if "_fitted" in state:
             state["_fitted"] = state["_fitted"].to_plain()

@@ -149,10 +149,16 @@ class TruncatedOutcome(Outcome):
         with np.errstate(divide="ignore", invalid="ignore"):
             log_tail = np.log(window.far_tail + beyond * window.mass)
             t = -special.ndtri_exp(np.minimum(log_tail - 0.5 * window.c**2, 0))
-            # Far out, t - a is lost to rounding, and the tail is exponential to 1 / a^2.
-            offset = (np.log(window.near_tail) - log_tail) / window.a
             step = window.sign * self.scale
-            y = np.where(window.a > 3e3, window.near + step * offset, self.location + step * t)
+            y = self.location + step * t
+            if (window.a > 30).any():
+                # There t - a is lost to rounding. The log tail is nearly a parabola in it, so
+                # each round of this gains a factor of a^2.
+                a, offset = np.maximum(window.a, 30), 0.0
+                for _ in range(4):
+                    drop = np.log(0.5 * special.erfcx((a + offset) * 0.5**0.5)) - log_tail
+                    offset = np.minimum(2 * drop / (a + np.sqrt(a * a + 2 * np.abs(drop))), 30)
+                y = np.where(window.a > 30, window.near + step * offset, y)
         return np.clip(y, *self.limits)
 
     def mixture_quantile(self, probability: float) -> Array:
@@ -162,7 +168,9 @@ class TruncatedOutcome(Outcome):
             self.location.var(-1, keepdims=True) + np.mean(self.scale**2, -1, keepdims=True)
         )
         y = TruncatedOutcome(centre, spread, self.lower, self.upper).ppf(probability)
-        if self.location.shape[-1] == 1 or probability in (0, 1):
+        if probability in (0, 1):
+            return np.full_like(y, self.limits[int(probability)])
+        if self.location.shape[-1] == 1:
             return y
         mean, variance = self.mixture_moments()
         low = np.maximum(mean - np.sqrt(variance / probability), self.limits[0])

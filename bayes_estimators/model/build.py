@@ -152,6 +152,7 @@ def _choose_units(
         float(spec.noise_prior_scale * unit),
         *centres_and_scales(noise, weight, True),
         float(spec.group_prior_scale * unit),
+        float(weight.sum()),
     )
 
 

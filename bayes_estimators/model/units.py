@@ -1,4 +1,4 @@
-"""The way back from the sampler's unit-scale coefficients to named parameters in the user's units."""
+"""From the sampler's unit-scale coefficients to named parameters in the user's units."""
 
 from dataclasses import dataclass
 
@@ -21,6 +21,7 @@ class Units:
     noise_centres: Array  # `noise_scale` is sigma here
     noise_scales: Array
     group_prior_scale: float
+    total_weight: float
 
 
 @dataclass(frozen=True)

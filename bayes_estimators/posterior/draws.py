@@ -39,7 +39,7 @@ class Labels:
         if key.startswith("group_"):
             kind, _, index = key.rpartition("_")
             group = list(self.groups)[int(index)]
-            levels = {**classes, group: self.groups[group]} if kind == "group_intercept" else {}
+            levels = {**classes, f"{group}_level": self.groups[group]} if kind == "group_intercept" else {}
             return f"{kind}_{group}", levels
         return key, {
             "coef": {**classes, "feature": self.features},

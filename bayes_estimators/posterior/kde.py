@@ -17,8 +17,9 @@ def auto_bandwidth(n_dimensions: int) -> float:
 
 def whiten(draws: Array) -> Array:
     """Return the draws with mean 0 and unit covariance, less directions in which none varies."""
-    centred = draws - draws.mean(axis=0)
-    centred /= np.maximum(centred.std(axis=0), np.finfo(float).tiny)
+    centred = draws[:, np.ptp(draws, axis=0) > 0]
+    centred -= centred.mean(axis=0)
+    centred /= centred.std(axis=0)
     left, values, _ = linalg.svd(centred, full_matrices=False, check_finite=False)
     return left[:, values >= 1e-10 * values[0]] * np.sqrt(len(draws) - 1)
 

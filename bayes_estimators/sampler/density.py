@@ -73,16 +73,21 @@ def _block(data: Layout, index: Tensor, location: Tensor, scale: Tensor = None) 
         Response(*(None if part is None else part[index] for part in data.response)),
     )
     scores = tf.reshape(d_location * weight, (-1, n_rows))
-    gradient = tf.matmul(scores, dense, transpose_b=True)
+    gradient = _project(scores, dense)
     if data.sparse:
         gradient = tf.concat([gradient, _sparse_product(data.sparse[1], scores)], axis=1)
     total = tf.reduce_sum(tf.cast(log_density * weight, tf.float64), axis=(1, 2))
     results = [total, tf.reshape(gradient, location.shape)]
     if noise is not None:
-        results.append(tf.matmul((d_log_scale * weight)[:, 0], noise, transpose_b=True)[:, None])
+        results.append(_project((d_log_scale * weight)[:, 0], noise)[:, None])
     elif scale is not None:
         results.append(tf.reduce_sum(d_log_scale * weight, axis=-1, keepdims=True))
     return results
+
+
+def _project(scores: Tensor, matrix: Tensor) -> Tensor:
+    """Return ``scores @ matrix.T``, in the order that transposes only the small operand."""
+    return tf.transpose(tf.matmul(matrix, scores, transpose_b=True))
 
 
 def _sparse_product(matrix: Gather, vectors: Tensor) -> Tensor:

@@ -22,7 +22,16 @@ import numpy as np
 from bayes_estimators.arrays import Array, Tensor
 from bayes_estimators.tensors import tf
 
-STATISTICS = ("lp", "energy", "acceptance_rate", "n_steps", "tree_depth", "diverging", "step_size")
+STATISTICS = (
+    "lp",
+    "energy",
+    "max_energy_error",
+    "acceptance_rate",
+    "n_steps",
+    "tree_depth",
+    "diverging",
+    "step_size",
+)
 DIVERGENCE = 1000.0  # the rise in energy that counts as one, as in Stan
 JITTER = 0.07  # each trajectory's step is within this share of the chain's
 
@@ -67,6 +76,7 @@ class Tree(NamedTuple):
     weight: Tensor
     subtree_weight: Tensor
     acceptance: Tensor  # summed over the steps
+    worst: Tensor  # the largest rise in energy
     energy: Tensor  # at the start
     step: Tensor
 
@@ -95,7 +105,7 @@ def initial_state(z: Array, step: Array, capacity: int, max_depth: int) -> State
     zeros, counts = np.zeros(n_chains), np.zeros(n_chains, np.int32)
     sample, end = Sample(z, 0 * z, zeros), End(z, z)
     starts = np.zeros((max(1, max_depth - 1), *z.shape), z.dtype)
-    tree = Tree(end, end, End(starts, starts), sample, counts, counts, *[zeros] * 4, step)
+    tree = Tree(end, end, End(starts, starts), sample, counts, counts, *[zeros] * 5, step)
     rows = np.zeros((capacity + 1, *z.shape), z.dtype)
     record = Record(rows, rows, np.zeros((capacity + 1, n_chains, len(STATISTICS))))
     return State(sample, tree, record, step, counts - 1)
@@ -155,20 +165,14 @@ def _begin(settings: Settings, state: State, jitter: Tensor) -> Tree:
     step = tf.where(fresh, step, tree.step)
     momentum = tf.gather_nd(settings.momenta, _slots(state.count))
     flow, kick = _flow(settings.frequency, step), 0.5 * step[:, None] * force
-    one = tf.ones_like(log_density)
-    front, back, weight, acceptance, energy = _choose(
-        fresh,
-        (
-            flow(z, kick + momentum),
-            flow(z, kick - momentum),
-            one,
-            0 * one,
-            _energy(log_density, momentum),
-        ),
-        (tree.front, tree.back, tree.weight, tree.acceptance, tree.energy),
-    )
+    ends = (flow(z, kick + momentum), flow(z, kick - momentum))
+    front, back = _choose(fresh, ends, (tree.front, tree.back))
     return tree._replace(
-        front=front, back=back, weight=weight, acceptance=acceptance, energy=energy, step=step
+        front=front,
+        back=back,
+        weight=tf.where(fresh, tf.ones_like(tree.weight), tree.weight),
+        energy=tf.where(fresh, _energy(log_density, momentum), tree.energy),
+        step=step,
     )
 
 
@@ -189,8 +193,9 @@ def _extend(
     front = flow(z, momentum + 2 * half * point.force)
 
     fall = tree.energy - _energy(log_density, momentum + half * point.force)
-    diverged = ~(fall > -DIVERGENCE)  # NaN included
-    weight = tf.where(diverged, tf.zeros_like(fall), tf.exp(tf.minimum(fall, 500)))
+    fall = tf.where(fall > -np.inf, fall, -np.inf)  # NaN too
+    diverged = fall < -DIVERGENCE
+    weight = tf.exp(tf.minimum(fall, 500))
     n_steps = tree.n_steps + 1
     length = tf.bitwise.left_shift(1, tree.depth)
     place = n_steps - length  # in the subtree, from 0
@@ -211,9 +216,11 @@ def _extend(
     sample = _choose(starting, point, _choose(moves, candidate, state.sample))
     front, back = _choose(doubled & (direction < 0.5), (tree.back, front), (front, tree.back))
 
-    acceptance = tree.acceptance + tf.minimum(weight, 1)
+    chance = tf.minimum(weight, 1)
+    acceptance = tf.where(n_steps > 1, tree.acceptance + chance, chance)
+    worst = tf.where((n_steps > 1) & (-fall < tree.worst), tree.worst, -fall)
     rate = acceptance / tf.cast(n_steps, tf.float64)
-    statistics = (sample.log_density, tree.energy, rate, n_steps, depth, diverged, state.step)
+    statistics = (sample.log_density, tree.energy, worst, rate, n_steps, depth, diverged, state.step)
     row = Record(*sample[:2], tf.stack([tf.cast(value, tf.float64) for value in statistics], 1))
     slots = _slots(state.count)
     error = tf.cast(rate, half.dtype) - settings.target_accept
@@ -230,6 +237,7 @@ def _extend(
             tf.where(doubled, tree.weight + subtree_weight, tree.weight),
             subtree_weight,
             acceptance,
+            worst,
             tree.energy,
             tree.step,
         ),

@@ -95,4 +95,4 @@ Metric = Dense | LowRank
 def _diagonal_correction(z: Array, gradients: Array) -> tuple[Array, Array]:
     """Return each coordinate's scale and centre; for a normal both are exact from any two draws."""
     variance = (z.std(axis=0) + 1e-6) / (gradients.std(axis=0) + 1e-6)
-    return np.sqrt(variance), z.mean(axis=0)
+    return np.sqrt(variance), z.mean(axis=0) + variance * gradients.mean(axis=0)

@@ -86,10 +86,8 @@ class _Run:
             stuck = (
                 attainable and diagnostics.thinning == 1 and not ess > 0.05 * window.z[..., 0].size
             )
-            if self._chains.raise_precision():
-                warmup.finish(20)
-                window = self._sample()
-            elif (diagnostics.n_divergences or stuck) and restarts < MAX_RESTARTS:
+            failed = self._chains.raise_precision() or diagnostics.n_divergences or stuck
+            if failed and restarts < MAX_RESTARTS:
                 restarts += 1
                 self._progress.set_description("warm-up")
                 warmup.try_harder(window)
@@ -97,23 +95,24 @@ class _Run:
             elif diagnostics.mixed or not attainable or diagnostics.thinning >= MAX_THINNING:
                 return
             else:
-                window = self._sample(window, diagnostics.thinning)
+                window = self._double(window, diagnostics.thinning)
 
-    def _sample(self, earlier: Window | None = None, thin: int = 1) -> Window:
-        """Run afresh, or double the `earlier` run and keep every second draw."""
+    def _sample(self) -> Window:
+        """Run afresh."""
         self._progress.set_description("sampling")
-        plan = self._warmup.plan
-        window = self._chains.run(plan._replace(n_draws=plan.n_draws * thin, thin=thin))
-        if earlier is not None:
-            z, gradient, statistics = map(np.hstack, zip(earlier[:3], window[:3], strict=True))
-            window = window._replace(
-                z=z[:, 1::2], gradient=gradient[:, 1::2], statistics=statistics
-            )
-            thin *= 2
-        self._judge(window, thin)
-        return window
+        n_draws = self._options.n_draws
+        head = self._warmup.trial(-(-n_draws // 6))
+        rest = self._warmup.plan._replace(n_draws=n_draws - head.z.shape[1])
+        return self._judge(head.followed_by(self._chains.run(rest)), thin=1)
 
-    def _judge(self, window: Window, thin: int) -> None:
+    def _double(self, earlier: Window, thin: int) -> Window:
+        """Run for as long again, and keep every second draw."""
+        plan = self._warmup.plan._replace(n_draws=self._options.n_draws * thin, thin=thin)
+        window = earlier.followed_by(self._chains.run(plan))
+        window = window._replace(z=window.z[:, 1::2], gradient=window.gradient[:, 1::2])
+        return self._judge(window, 2 * thin)
+
+    def _judge(self, window: Window, thin: int) -> Window:
         chains, n_chains = self._chains, self._options.n_chains
         parameters = chains.model.parameters
         unpacked = parameters.unpack(NUMPY, chains.metric.unwhiten(flat(window.z)))
@@ -134,3 +133,4 @@ class _Run:
             precision=chains.dtype.name,
         )
         self._progress.set_postfix(divergences=self.diagnostics.n_divergences)
+        return window
