@@ -38,6 +38,7 @@ def _quiet_start() -> Iterator[None]:
 
 with _quiet_start():
     import tensorflow as tf
+    from tensorflow.compiler.tf2xla.python.xla import optimization_barrier
 
 _ERFCX_PIVOT = 2.5
 
@@ -60,6 +61,15 @@ def _erfcx(x: Tensor) -> Tensor:
     t = 1 - 2 * _ERFCX_PIVOT * reciprocal
     leading, *others = _erfcx_polynomial(10 if x.dtype == tf.float32 else 24)
     return functools.reduce(lambda total, term: total * t + term, others, leading) * reciprocal
+
+
+def project(vectors: Tensor, matrix: Tensor) -> Tensor:
+    """Return ``vectors @ matrix.T`` inside a compiled function, for a few vectors.
+
+    XLA repacks a transposed operand on every call, so transposing the small one is twice as
+    fast. The barrier stops the compiler from swapping them back.
+    """
+    return tf.transpose(optimization_barrier(tf.matmul(matrix, vectors, transpose_b=True))[0])
 
 
 def _reduce(whole: Any, pair: Any, x: Tensor, axis: int, keepdims: bool = False) -> Tensor:

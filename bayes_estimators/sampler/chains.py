@@ -20,7 +20,6 @@ from bayes_estimators.sampler.metric import Metric
 # The standard deviation of float32's error in the log density, over draws, that is let pass. It
 # could move a mean by this many posterior standard deviations at most.
 FLOAT32_TOLERANCE = 0.01
-_WORTH_A_THREAD = 50_000  # multiplications per gradient
 
 
 class Chains:
@@ -41,8 +40,7 @@ class Chains:
         self._data = lay_out(model.likelihood, dtype)
         self._work = model.likelihood.work
         size = model.parameters.size
-        cheap = self._work + 200 * size < _WORTH_A_THREAD
-        self._n_groups = -(-n_chains // (8 if cheap or n_chains >= 16 else 4))
+        self._n_groups = -(-n_chains // (8 if n_chains >= 16 else 4))
         n_running = self._n_groups * -(-n_chains // self._n_groups)
         self.z = np.random.default_rng(seed.spawn(1)[0]).standard_normal((n_running, size))
         self.step = np.full(n_running, LONGEST_STEP)

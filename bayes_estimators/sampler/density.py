@@ -8,7 +8,7 @@ from bayes_estimators.model.design import shift_intercept
 from bayes_estimators.model.parameters import Parameters
 from bayes_estimators.sampler.layout import Gather, Layout
 from bayes_estimators.sampler.metric import Metric
-from bayes_estimators.tensors import TENSORFLOW, tf
+from bayes_estimators.tensors import TENSORFLOW, project, tf
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,10 @@ class Density:
         so the data are read once.
         """
         data, parameters = self.data, self.parameters
+        theta = self.metric.unwhiten(z, project)
         with tf.GradientTape() as tape:
-            tape.watch(z)
-            coordinates, _, log_prior = parameters.unpack(TENSORFLOW, self.metric.unwhiten(z))
+            tape.watch(theta)
+            coordinates, _, log_prior = parameters.unpack(TENSORFLOW, theta)
             location, scale = parameters.stack(
                 TENSORFLOW, parameters.values(TENSORFLOW, coordinates)
             )
@@ -37,7 +38,9 @@ class Density:
                 location = data.mixing @ location
         coefficients = [location] if scale is None else [location, scale]
         log_likelihood, *scores = _sum_blocks(data, coefficients)
-        gradient = tape.gradient([log_prior, *coefficients], z, [tf.ones_like(log_prior), *scores])
+        seeds = [tf.ones_like(log_prior), *scores]
+        gradient = tape.gradient([log_prior, *coefficients], theta, seeds)
+        gradient = self.metric.pull_back(gradient, project)
         return log_likelihood + tf.cast(log_prior, tf.float64), gradient
 
 
@@ -73,21 +76,16 @@ def _block(data: Layout, index: Tensor, location: Tensor, scale: Tensor = None) 
         Response(*(None if part is None else part[index] for part in data.response)),
     )
     scores = tf.reshape(d_location * weight, (-1, n_rows))
-    gradient = _project(scores, dense)
+    gradient = project(scores, dense)
     if data.sparse:
         gradient = tf.concat([gradient, _sparse_product(data.sparse[1], scores)], axis=1)
     total = tf.reduce_sum(tf.cast(log_density * weight, tf.float64), axis=(1, 2))
     results = [total, tf.reshape(gradient, location.shape)]
     if noise is not None:
-        results.append(_project((d_log_scale * weight)[:, 0], noise)[:, None])
+        results.append(project((d_log_scale * weight)[:, 0], noise)[:, None])
     elif scale is not None:
         results.append(tf.reduce_sum(d_log_scale * weight, axis=-1, keepdims=True))
     return results
-
-
-def _project(scores: Tensor, matrix: Tensor) -> Tensor:
-    """Return ``scores @ matrix.T``, in the order that transposes only the small operand."""
-    return tf.transpose(tf.matmul(matrix, scores, transpose_b=True))
 
 
 def _sparse_product(matrix: Gather, vectors: Tensor) -> Tensor:

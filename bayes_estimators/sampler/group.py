@@ -8,8 +8,7 @@ import numpy as np
 from bayes_estimators.arrays import Array
 from bayes_estimators.sampler import kernel
 from bayes_estimators.sampler.density import Density
-from bayes_estimators.sampler.program import flatten, program, to_tensor, unflatten
-from bayes_estimators.tensors import tf
+from bayes_estimators.sampler.program import flatten, program, unflatten
 
 # Just over a quarter period, with room for the jitter. One such step turns a standard normal
 # draw into an independent one, and a longer step only loses accuracy.
@@ -65,45 +64,34 @@ def run_group(
     affordable = int(np.clip(_WORK_PER_CALL // (n_chains * (work + 200 * size)), 1, _MAX_PASSES))
     momenta = np.zeros((capacity + 1, n_chains, size), dtype)
     uniforms = np.zeros((_MAX_PASSES, 4, n_chains), dtype)
-    fixed: list[Array] = []
-    start: list[Array] = []
-    density_structure = flatten(density, fixed, dtype)
-    initial = kernel.initial_state(z.astype(dtype), step.astype(dtype), capacity, plan.max_depth)
-    state_structure = flatten(initial, start)
+    model: list[Array] = []
+    structure = flatten(density, model, dtype)
+    state = kernel.initial_state(z.astype(dtype), step.astype(dtype), capacity, plan.max_depth)
+    numbers = (float(plan.rotate), LONGEST_STEP, float(plan.target_accept))
     records = []
-    with tf.device("/CPU:0"):
-        model, tensors = list(map(to_tensor, fixed)), list(map(to_tensor, start))
-        for first in range(0, max(1, plan.n_draws), capacity):
-            n_draws = min(capacity, plan.n_draws - first)
-            n_passes = min(affordable, 16 * n_draws + 1)
-            rng.standard_normal(out=momenta[:n_draws], dtype=dtype)
-            gains = plan.gain * (1 + first + np.arange(capacity + 1)) ** -0.6
-            counts = np.full(n_chains, -1)
-            while counts.min() < n_draws:
-                rng.random(out=uniforms[:n_passes], dtype=dtype)
-                limits = (np.array(limit, np.int32) for limit in (n_draws, n_passes))
-                numbers = (float(plan.rotate), LONGEST_STEP, float(plan.target_accept))
-                settings: list[Array] = []
-                structure = flatten(
-                    kernel.Settings(*limits, *numbers, gains, momenta, uniforms), settings, dtype
-                )
-                call = program((density_structure, structure, state_structure), plan.max_depth)
-                tensors = call(*model, *map(tf.constant, settings), *tensors)
-                state = unflatten(state_structure, iter(tensors))
-                before, counts = counts, state.count.numpy()
-                if report:
-                    report(int((counts.clip(0) - before.clip(0)).sum()))
-            kept = slice((-first - 1) % plan.thin, n_draws, plan.thin)
-            draws, forces, statistics = (part.numpy() for part in state.record)
-            records.append((draws[kept], forces[kept], statistics[:n_draws]))
-            # Chains that were ahead have idled; they start afresh, as their draws are complete.
-            zeros = tf.zeros_like(state.count)
-            state = state._replace(
-                count=zeros, tree=state.tree._replace(n_steps=zeros, depth=zeros)
-            )
-            tensors = tf.nest.flatten(state)
+    for first in range(0, max(1, plan.n_draws), capacity):
+        n_draws = min(capacity, plan.n_draws - first)
+        n_passes = min(affordable, 16 * n_draws + 1)
+        limits = [np.array(limit, np.int32) for limit in (n_draws, n_passes)]
+        gains = plan.gain * (1 + first + np.arange(capacity + 1)) ** -0.6
+        settings = kernel.Settings(*limits, *numbers, gains, momenta, uniforms)
+        rng.standard_normal(out=momenta[:n_draws], dtype=dtype)
+        while state.count.min() < n_draws:
+            rng.random(out=uniforms[:n_passes], dtype=dtype)
+            leaves = model.copy()
+            structures = (structure, flatten(settings, leaves, dtype), flatten(state, leaves))
+            before = state.count.clip(0).sum()
+            state = unflatten(structures[2], iter(program(structures, plan.max_depth)(*leaves)))
+            if report:
+                report(int(state.count.clip(0).sum() - before))
+        kept = slice((-first - 1) % plan.thin, n_draws, plan.thin)
+        draws, forces, statistics = state.record
+        records.append((draws[kept], forces[kept], statistics[:n_draws]))
+        # Chains that finished early have idled in trajectories that lead nowhere.
+        zeros = np.zeros_like(state.count)
+        state = state._replace(count=zeros, tree=state.tree._replace(n_steps=zeros, depth=zeros))
     draws, forces, statistics = (
         np.concatenate(parts).swapaxes(0, 1) for parts in zip(*records, strict=True)
     )
     last = (state.sample.z, state.sample.log_density, state.step)
-    return Window(draws, forces - plan.rotate * draws, statistics, *(part.numpy() for part in last))
+    return Window(draws, forces - plan.rotate * draws, statistics, *last)

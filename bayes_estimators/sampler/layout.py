@@ -39,12 +39,9 @@ class Layout:
     n_blocks: Array  # how many hold data
 
 
-def bucket(length: int, unit: int = 16, smallest: int = 128) -> int:
-    """Round up to one of a few sizes, so spaced that k >= 5 folds and the refit span two."""
-    size = smallest
-    while size < length:
-        size = unit * math.ceil(1.26 * size / unit)
-    return size
+def bucket(length: int) -> int:
+    """Round up to a power of 2^(1/3), so that five or more folds and the refit span two sizes."""
+    return 4 * math.ceil(2 ** (math.ceil(3 * math.log2(max(length, 256))) / 3) / 4)
 
 
 def lay_out(likelihood: Likelihood, dtype: type) -> Layout:

@@ -7,6 +7,8 @@ import numpy as np
 
 from bayes_estimators.arrays import Array, Tensor
 
+Project = Callable[[Tensor, Tensor], Tensor]  # rows @ matrix.T
+
 
 @dataclass(frozen=True)
 class Dense:
@@ -15,9 +17,13 @@ class Dense:
     centre: Array
     factor: Array
 
-    def unwhiten(self, z: Tensor) -> Tensor:
+    def unwhiten(self, z: Tensor, project: Project = np.inner) -> Tensor:
         """Map rows of z to parameter vectors."""
         return self.centre + z @ self.factor
+
+    def pull_back(self, gradient: Tensor, project: Project) -> Tensor:
+        """Map rows of derivatives in the parameters to derivatives in z."""
+        return project(gradient, self.factor)
 
     def whiten(self, theta: Array) -> Array:
         """Undo `unwhiten`."""
@@ -47,7 +53,7 @@ class LowRank:
     centre: Array
     outer: Array
     directions: Array  # (rank, size)
-    stretched: Array  # each direction times (its stretch - 1), as columns
+    stretch: Array
     inner: Array
 
     @classmethod
@@ -70,18 +76,23 @@ class LowRank:
         stretch = np.maximum(np.abs(values), 1e-10) ** -0.5
         worst = np.argsort(-np.abs(np.log(stretch)))[:rank]
         directions = vectors[:, worst].T @ basis
-        return cls(centre, outer, directions, directions.T * (stretch[worst] - 1), np.ones(size))
+        return cls(centre, outer, directions, stretch[worst], np.ones(size))
 
-    def unwhiten(self, z: Tensor) -> Tensor:
+    def unwhiten(self, z: Tensor, project: Project = np.inner) -> Tensor:
         """Map rows of z to parameter vectors."""
-        z = z * self.inner
-        return self.centre + (z + z @ self.stretched @ self.directions) * self.outer
+        return self.centre + self._stretch(z * self.inner, self.stretch, project) * self.outer
+
+    def pull_back(self, gradient: Tensor, project: Project) -> Tensor:
+        """Map rows of derivatives in the parameters to derivatives in z."""
+        return self._stretch(gradient * self.outer, self.stretch, project) * self.inner
+
+    def _stretch(self, rows: Tensor, factors: Tensor, project: Project) -> Tensor:
+        return rows + (project(rows, self.directions) * (factors - 1)) @ self.directions
 
     def whiten(self, theta: Array) -> Array:
         """Undo `unwhiten`."""
         z = (theta - self.centre) / self.outer
-        stretch = 1 + np.einsum("kd,dk->k", self.directions, self.stretched)
-        return (z - (z @ self.stretched / stretch) @ self.directions) / self.inner
+        return self._stretch(z, 1 / self.stretch, np.inner) / self.inner
 
     def refined(self, z: Array, gradients: Array) -> "LowRank":
         """Correct each coordinate's scale from draws and the log density's gradients there."""

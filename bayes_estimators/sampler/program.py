@@ -10,7 +10,6 @@ import numpy as np
 
 from bayes_estimators.arrays import Array, Tensor
 from bayes_estimators.sampler import kernel
-from bayes_estimators.sampler.layout import ALIGNMENT
 from bayes_estimators.tensors import tf
 
 MAX_PROGRAMS = 32
@@ -59,20 +58,12 @@ def unflatten(structure: Hashable, leaves: Iterator[Tensor]) -> Any:
     return tuple(children) if structure.kind is tuple else structure.kind(*children)
 
 
-def _specs(structure: Hashable) -> Iterator[Any]:
+def _leaves(structure: Hashable) -> Iterator[_Leaf]:
     if isinstance(structure, _Leaf):
-        yield tf.TensorSpec(*structure)
+        yield structure
     elif isinstance(structure, _Node):
         for child in structure.children:
-            yield from _specs(child)
-
-
-def to_tensor(array: Array) -> Tensor:
-    """Make a tensor, sharing a large array's memory where TensorFlow can."""
-    large = array.nbytes > 2**16 and array.flags.c_contiguous and array.flags.writeable
-    if large and array.ctypes.data % ALIGNMENT == 0:
-        return tf.experimental.dlpack.from_dlpack(array.__dlpack__())
-    return tf.constant(array)
+            yield from _leaves(child)
 
 
 @functools.lru_cache(MAX_PROGRAMS)
@@ -82,8 +73,14 @@ def _trace(structures: tuple[Hashable, ...], max_depth: int) -> Any:
         density, settings, state = (unflatten(structure, leaves) for structure in structures)
         return tf.nest.flatten(kernel.advance(density, max_depth, settings, state))
 
-    specs = [spec for structure in structures for spec in _specs(structure)]
-    return tf.function(run, jit_compile=True, autograph=False).get_concrete_function(*specs)
+    with tf.Graph().as_default() as graph, tf.device("/CPU:0"):
+        leaves = [leaf for structure in structures for leaf in _leaves(structure)]
+        inputs = [tf.compat.v1.placeholder(leaf.dtype, leaf.shape) for leaf in leaves]
+        outputs = tf.function(run, jit_compile=True, autograph=False)(*inputs)
+    # An eager function's machine code is never freed; a session's goes with the session.
+    config = tf.compat.v1.ConfigProto(device_count={"GPU": 0}, inter_op_parallelism_threads=-1)
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    return tf.compat.v1.Session(graph=graph, config=config).make_callable(outputs, inputs)
 
 
 _TRACING = threading.Lock()
