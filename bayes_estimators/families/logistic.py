@@ -75,7 +75,9 @@ class Categorical(ClassFamily):
         return self.probabilities(logits).mean(axis=-1)
 
     def tfp_form(self, tfp: Any, location: Tensor, scale: Tensor, lower: Any, upper: Any) -> Any:
-        return tfp.distributions.Categorical(logits=tfp.bijectors.Pad([[1, 0]])(location))
+        from bayes_estimators.tensors import tf
+
+        return tfp.distributions.Categorical(logits=tf.pad(location, [[0, 0], [1, 0]]))
 
 
 def class_family(n_classes: int) -> ClassFamily:

@@ -18,7 +18,7 @@ _DIFFERENTIABLE = replace(
     TENSORFLOW,
     abs=lambda x: tf.where(x > 0, x, -x),
     maximum=lambda x, y: tf.where(x > y, x, y),
-    minimum=lambda x, y: tf.where(x > y, y, x),
+    minimum=lambda x, y: tf.where(x <= y, x, y),
 )
 _FAR = 1e100  # stands for an infinite bound, which would turn gradients into NaN
 
