@@ -55,9 +55,6 @@ def to_arviz(model: Any, X: Any = None, y: Any = None) -> Any:
     coords, dims = {}, {"y": ["row"]}
     for key, values in posterior.draws.items():
         name, axes = labels.axes(key)
-        if key.startswith("group_intercept"):  # a column may be called "chain" or "feature"
-            group, levels = axes.popitem()
-            axes[f"{group}_level"] = levels
         if values.size:
             groups["posterior"][name] = by_chain(values.copy(), *map(len, axes.values()))
             dims[name] = list(axes)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_consistent_length
 
 from bayes_estimators.arrays import Array
 from bayes_estimators.estimators.base import _log_sum_exp
@@ -61,8 +62,8 @@ class LooResult:
 def loo(model: Any, X: Any, y: Any, sample_weight: Any = None) -> LooResult:
     """Estimate leave-one-out predictive density by Pareto-smoothed importance sampling.
 
-    Nothing is refitted, a Pipeline's transformers included, and memory doesn't grow with rows
-    times draws. Every stored draw is used, whatever `prediction` is.
+    Nothing is refitted, so transformers and the scales of `autoscale` have seen every row. Memory
+    doesn't grow with rows times draws. Every stored draw is used, whatever `prediction` is.
 
     Parameters
     ----------
@@ -97,6 +98,7 @@ def loo(model: Any, X: Any, y: Any, sample_weight: Any = None) -> LooResult:
     """
     estimator, X = unwrap(model, X)
     rows, y = estimator._rows(X), estimator._check_y(y)
+    check_consistent_length(rows.features, y)
     weight, n_draws = check_weights(sample_weight, len(y)), estimator._fitted.posterior.n_draws
     if n_draws < psis.MIN_DRAWS:
         raise ValueError(

@@ -88,7 +88,7 @@ def summary(
 
 def _ess_of_mean(matrix: Array, n_chains: int) -> Array:
     result = np.empty(matrix.shape[1])
-    for chunk in chunks(*matrix.shape[::-1], 2**15):
+    for chunk in chunks(len(result), len(matrix), 2**15):
         series = np.ascontiguousarray(matrix[:, chunk].T)
         result[chunk] = effective_size(split_chains(series, n_chains))
     return result
