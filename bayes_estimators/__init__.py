@@ -17,14 +17,26 @@ from bayes_estimators.inspection import (
     to_arviz,
     unwrap,
 )
+from bayes_estimators.plots import (
+    CoefficientDisplay,
+    PredictiveCheckDisplay,
+    ProbabilityDisplay,
+    RegressionDisplay,
+    TraceDisplay,
+)
 from bayes_estimators.posterior.diagnostics import Diagnostics
 
 __all__ = [
     "BayesianCensoredRegressor",
     "BayesianLogisticClassifier",
     "BayesianTruncatedRegressor",
+    "CoefficientDisplay",
     "Diagnostics",
     "LooResult",
+    "PredictiveCheckDisplay",
+    "ProbabilityDisplay",
+    "RegressionDisplay",
+    "TraceDisplay",
     "compare",
     "joint_distribution",
     "log_density_scorer",

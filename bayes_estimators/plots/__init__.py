@@ -1,0 +1,15 @@
+"""Plots that follow scikit-learn's `Display` convention. Only drawing imports matplotlib."""
+
+from bayes_estimators.plots.coefficients import CoefficientDisplay
+from bayes_estimators.plots.predictive_check import PredictiveCheckDisplay
+from bayes_estimators.plots.probability import ProbabilityDisplay
+from bayes_estimators.plots.regression import RegressionDisplay
+from bayes_estimators.plots.traces import TraceDisplay
+
+__all__ = [
+    "CoefficientDisplay",
+    "PredictiveCheckDisplay",
+    "ProbabilityDisplay",
+    "RegressionDisplay",
+    "TraceDisplay",
+]

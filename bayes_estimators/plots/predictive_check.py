@@ -1,0 +1,120 @@
+"""The observed outcomes beside data sets that the model simulates."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from bayes_estimators.arrays import Array
+from bayes_estimators.estimators.checks import check_count
+from bayes_estimators.inspection import unwrap
+from bayes_estimators.inspection.parameters import tail_probability
+from bayes_estimators.plots.base import Display, percent
+
+
+@dataclass(eq=False)
+class PredictiveCheckDisplay(Display):
+    """Counts of y by bin or class, against the range in simulations. Use `from_estimator`.
+
+    Attributes
+    ----------
+    observed : ndarray of shape (n_bins,)
+        The number of rows in each bin or class.
+    simulated : ndarray of shape (n_simulations, n_bins)
+        The same for each simulated data set.
+    edges : ndarray of shape (n_bins + 1,)
+        In y's units, or halfway between class positions.
+    coverage : float
+        The share of simulations that the band holds, in each bin.
+    classes : ndarray of shape (n_bins,) or None
+        The labels, for the classifier.
+    ax_, figure_ : matplotlib axes and figure
+        Where it was drawn.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from bayes_estimators import BayesianLogisticClassifier, PredictiveCheckDisplay
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = BayesianLogisticClassifier(random_state=0).fit(X, y)
+    >>> PredictiveCheckDisplay.from_estimator(model, X, y, random_state=0).observed
+    array([50, 50, 50])
+    """
+
+    observed: Array
+    simulated: Array
+    edges: Array
+    coverage: float
+    classes: Array | None = None
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        *,
+        coverage: float = 0.9,
+        n_bins: int = 25,
+        n_simulations: int = 200,
+        random_state: Any = None,
+        ax: Any = None,
+    ) -> Self:
+        """Simulate outcomes for X from the posterior, whatever `prediction` is, and plot y on them.
+
+        Parameters
+        ----------
+        estimator : estimator, Pipeline or search
+            Fitted.
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_inputs)
+            Training or held-out rows.
+        y : array-like of shape (n_samples,)
+            Their outcomes.
+        coverage : float, default=0.9
+            The share of simulations that the band holds, in each bin.
+        n_bins : int, default=25
+            For a regressor. They span y and all but the outermost 0.2% of simulated values.
+        n_simulations : int, default=200
+            The number of simulated data sets.
+        random_state : int, RandomState or None, default=None
+            Seeds the simulation.
+        ax : matplotlib axes, default=None
+            Where to draw; None makes a new figure.
+
+        Returns
+        -------
+        PredictiveCheckDisplay
+        """
+        tail_probability(coverage)
+        check_count("n_bins", n_bins, 1)
+        check_count("n_simulations", n_simulations, 1)
+        final, X = unwrap(estimator, X)
+        y = final._outcomes(final._rows(X), y)
+        averaging = copy.copy(final).set_params(prediction="average")
+        simulated, classes = averaging.sample_y(X, n_simulations, random_state), None
+        if is_classifier(final):
+            classes = final.classes_
+            simulated = np.searchsorted(classes, simulated)
+            edges = np.arange(len(classes) + 1) - 0.5
+        else:
+            edges = np.histogram_bin_edges(np.r_[y, np.quantile(simulated, [0.001, 0.999])], n_bins)
+        counts = np.array([np.histogram(values, edges)[0] for values in (y, *simulated.T)])
+        return cls(counts[0], counts[1:], edges, coverage, classes).plot(ax)
+
+    def _draw(self, ax: Any) -> Any:
+        tail = tail_probability(self.coverage)
+        low, middle, high = np.quantile(self.simulated, [tail, 0.5, 1 - tail], axis=0)
+        centres = (self.edges[1:] + self.edges[:-1]) / 2
+        width = np.diff(self.edges) * (0.9 if self.classes is None else 0.5)
+        label = f"{percent(self.coverage)} of simulations"
+        ax.bar(centres, high - low, width, low, color="C0", alpha=0.3, label=label)
+        ax.hlines(middle, centres - width / 2, centres + width / 2, "C0", label="simulated median")
+        ax.plot(centres, self.observed, "o", color="black", markersize=4, label="observed")
+        if self.classes is not None:
+            ax.set_xticks(centres, map(str, self.classes))
+        top = 1.08 * max(high.max(), self.observed.max())
+        ax.set(xlabel="y" if self.classes is None else "class", ylabel="rows", ylim=(0, top))
+        ax.legend(fontsize="small")
+        return ax.figure

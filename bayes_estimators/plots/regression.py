@@ -1,0 +1,126 @@
+"""A regression's lines, predictive band and bounds along one column."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import is_regressor
+from sklearn.utils import check_consistent_length
+
+from bayes_estimators.arrays import Array
+from bayes_estimators.estimators.checks import check_count
+from bayes_estimators.inspection import unwrap
+from bayes_estimators.plots.base import Display, percent
+from bayes_estimators.plots.sweep import sweep
+
+
+@dataclass(eq=False)
+class RegressionDisplay(Display):
+    """Posterior lines, the observed mean and the predictive band. Use `from_estimator`.
+
+    Attributes
+    ----------
+    feature_name : str
+        The column on the horizontal axis.
+    grid, mean : ndarray of shape (n_points,)
+        Its values, and the mean of y within the bounds at each.
+    lines : ndarray of shape (n_lines, n_points)
+        The regression line, which ignores the bounds, under some posterior draws.
+    interval : ndarray of shape (n_points, 2)
+        The predictive interval, of probability `coverage`.
+    coverage : float
+        That probability.
+    bounds : list of ndarray of shape (n_points,)
+        Those that the model has.
+    data : tuple of two ndarrays of shape (n_samples,), or None
+        The column and y, to scatter.
+    ax_, figure_ : matplotlib axes and figure
+        Where it was drawn.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from bayes_estimators import BayesianTruncatedRegressor, RegressionDisplay
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    >>> model = BayesianTruncatedRegressor(lower=0, random_state=0).fit(X, y)
+    >>> RegressionDisplay.from_estimator(model, X, y, feature="bmi").lines.shape
+    (20, 200)
+    """
+
+    feature_name: str
+    grid: Array
+    mean: Array
+    lines: Array
+    interval: Array
+    coverage: float
+    bounds: list[Array]
+    data: tuple[Array, Array] | None = None
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any = None,
+        *,
+        feature: int | str = 0,
+        coverage: float = 0.9,
+        n_lines: int = 20,
+        ax: Any = None,
+    ) -> Self:
+        """Plot a regressor along one column, with the others at their median or commonest label.
+
+        Parameters
+        ----------
+        estimator : estimator, Pipeline or search
+            Fitted, and ending in a regressor.
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_inputs)
+            Rows as `estimator` takes them, before any transformer.
+        y : array-like of shape (n_samples,), default=None
+            Outcomes to scatter. They vary with the other columns too, which the band doesn't.
+        feature : int or str, default=0
+            The position or name of a numeric column of X.
+        coverage : float, default=0.9
+            The predictive probability of the band.
+        n_lines : int, default=20
+            How many evenly spaced draws get a line.
+        ax : matplotlib axes, default=None
+            Where to draw; None makes a new figure.
+
+        Returns
+        -------
+        RegressionDisplay
+        """
+        if not is_regressor(unwrap(estimator)[0]):
+            raise ValueError("RegressionDisplay needs a regressor. Use ProbabilityDisplay.")
+        check_count("n_lines", n_lines, 0)
+        check_consistent_length(X, y)
+        name, observed, grid, table = sweep(X, feature)
+        final, table = unwrap(estimator, table)
+        lines, rows = final.predict_draws(table, latent=True), final._rows(table)
+        return cls(
+            name,
+            grid,
+            final.predict(table),
+            lines[np.linspace(0, len(lines) - 1, min(n_lines, len(lines))).astype(int)],
+            final.predict_interval(table, coverage),
+            coverage,
+            [b for b in (rows.lower, rows.upper) if b is not None and np.isfinite(b).any()],
+            None if y is None else (observed, final._check_y(y)),
+        ).plot(ax)
+
+    def _draw(self, ax: Any) -> Any:
+        if self.data is not None:
+            ax.scatter(*self.data, s=7, color="0.45", alpha=0.5, linewidths=0, label="data")
+        band = f"{percent(self.coverage)} predictive interval"
+        ax.fill_between(self.grid, *self.interval.T, color="C0", alpha=0.18, lw=0, label=band)
+        for index, line in enumerate(self.lines):
+            label = None if index else "posterior lines"
+            ax.plot(self.grid, line, color="C1", alpha=0.4, linewidth=0.8, label=label)
+        ax.plot(self.grid, self.mean, color="C0", linewidth=2.2, label="mean of observed y")
+        for index, bound in enumerate(self.bounds):
+            label = None if index else "bounds"
+            ax.plot(self.grid, bound, "--", color="0.2", linewidth=1, label=label)
+        ax.set(xlabel=self.feature_name, ylabel="y", xmargin=0)
+        ax.legend(fontsize="small")
+        return ax.figure
