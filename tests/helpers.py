@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from arviz_stats.base import array_stats
+from scipy import special
 
 from bayes_estimators.arrays import NUMPY
 
@@ -30,6 +31,21 @@ def chain_moments(draws, n_chains):
     z = (series - mean[:, None, None]) / sd[:, None, None]
     # NUTS draws can alternate about the mean, so their squares need an effective size of their own.
     return Moments(mean, sd, sd * array_stats.mcse(z), sd * array_stats.mcse(z**2) / 2)
+
+
+def weighted_moments(points, log_weights):
+    share = special.softmax(log_weights)
+    mean = share @ points
+    return Moments(mean, np.sqrt(share @ (points - mean) ** 2))
+
+
+def grid_moments(log_density, *ranges, n=61):
+    """Integrate over a box by the trapezoid rule, which converges fast if its faces are empty."""
+    axes = np.meshgrid(*(np.linspace(*ends, n) for ends in ranges), indexing="ij")
+    values = log_density(*(axis[..., None] for axis in axes))
+    inner = values[(slice(1, -1),) * len(ranges)]
+    assert special.logsumexp(values) - special.logsumexp(inner) < 1e-5
+    return weighted_moments(np.stack(axes, -1).reshape(-1, len(ranges)), values.ravel())
 
 
 def as_columns(*parts):
