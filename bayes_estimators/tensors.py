@@ -5,7 +5,6 @@ does so only once it is needed.
 """
 
 import functools
-import multiprocessing
 import os
 import sys
 from collections.abc import Iterator
@@ -21,9 +20,6 @@ from bayes_estimators.arrays import Ops, Tensor
 @contextmanager
 def _quiet_start() -> Iterator[None]:
     """Silence the start-up, whose first lines go to descriptor 2 whatever the log level."""
-    if multiprocessing.parent_process() and "OMP_NUM_THREADS" in os.environ:
-        # joblib and Dask share out the cores through a variable that TensorFlow ignores.
-        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", os.environ["OMP_NUM_THREADS"])
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     sys.stderr.flush()
     stderr = os.dup(2)
@@ -36,9 +32,26 @@ def _quiet_start() -> Iterator[None]:
         os.close(stderr)
 
 
+# Lets each session size its own pool of threads, instead of the first deciding for the process.
+os.environ["TF_OVERRIDE_GLOBAL_THREADPOOL"] = "1"
+
 with _quiet_start():
     import tensorflow as tf
     from tensorflow.compiler.tf2xla.python.xla import optimization_barrier
+    from tensorflow.core.protobuf.config_pb2 import CallableOptions as CallableOptions
+
+
+def single_threaded_session(graph: Any) -> Any:
+    """Open a session on one CPU thread, leaving the threads of the rest of the process alone.
+
+    If the program has started TensorFlow already, the session shares its threads instead.
+    """
+    config = tf.compat.v1.ConfigProto(
+        device_count={"GPU": 0}, intra_op_parallelism_threads=1, inter_op_parallelism_threads=-1
+    )
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    return tf.compat.v1.Session(graph=graph, config=config)
+
 
 _ERFCX_PIVOT = 2.5
 
@@ -63,18 +76,22 @@ def _erfcx(x: Tensor) -> Tensor:
     return functools.reduce(lambda total, term: total * t + term, others, leading) * reciprocal
 
 
+def materialise(x: Tensor) -> Tensor:
+    """Keep XLA from merging the work before this point with the work after it."""
+    return optimization_barrier(x)[0]
+
+
 def project(vectors: Tensor, matrix: Tensor) -> Tensor:
     """Return ``vectors @ matrix.T`` inside a compiled function, for a few vectors.
 
-    XLA repacks a transposed operand on every call, so transposing the small one is twice as
-    fast. The barrier stops the compiler from swapping them back.
+    XLA repacks a transposed operand on every call, so transposing the small one is twice as fast.
     """
-    return tf.transpose(optimization_barrier(tf.matmul(matrix, vectors, transpose_b=True))[0])
+    return tf.transpose(materialise(tf.matmul(matrix, vectors, transpose_b=True)))
 
 
 def _reduce(whole: Any, pair: Any, x: Tensor, axis: int, keepdims: bool = False) -> Tensor:
     """Reduce a short axis slice by slice, which XLA fuses with the work around it."""
-    if axis == -1 or not 1 <= x.shape[axis] <= 16:
+    if axis == -1 or not 1 <= x.shape[axis] <= 3:
         return whole(x, axis=axis, keepdims=keepdims)
     result = functools.reduce(pair, tf.split(x, x.shape[axis], axis))
     return result if keepdims else tf.squeeze(result, axis)

@@ -8,7 +8,7 @@ from bayes_estimators.model.design import shift_intercept
 from bayes_estimators.model.parameters import Parameters
 from bayes_estimators.sampler.layout import Gather, Layout
 from bayes_estimators.sampler.metric import Metric
-from bayes_estimators.tensors import TENSORFLOW, project, tf
+from bayes_estimators.tensors import TENSORFLOW, materialise, project, tf
 
 
 @dataclass(frozen=True)
@@ -90,9 +90,9 @@ def _block(data: Layout, index: Tensor, location: Tensor, scale: Tensor = None) 
 
 def _sparse_product(matrix: Gather, vectors: Tensor) -> Tensor:
     """Multiply the matrix by each row of `vectors`."""
-    columns = tf.transpose(vectors)
+    columns = materialise(tf.transpose(materialise(vectors)))
     places = zip(tf.unstack(matrix.index), tf.unstack(matrix.value), strict=True)
     sums = tf.add_n([tf.gather(columns, index) * value[:, None] for index, value in places])
     if matrix.owner is not None:
         sums = tf.math.unsorted_segment_sum(sums, matrix.owner, matrix.n_rows)
-    return tf.transpose(sums)
+    return materialise(tf.transpose(materialise(sums)))  # fused transposes defeat vectorising

@@ -81,7 +81,7 @@ def run_group(
             leaves = model.copy()
             structures = (structure, flatten(settings, leaves, dtype), flatten(state, leaves))
             before = state.count.clip(0).sum()
-            state = unflatten(structures[2], iter(program(structures, plan.max_depth)(*leaves)))
+            state = unflatten(structures[2], iter(program(structures, plan.max_depth)(leaves)))
             if report:
                 report(int(state.count.clip(0).sum() - before))
         kept = slice((-first - 1) % plan.thin, n_draws, plan.thin)

@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_estimators.arrays import Array, Tensor
-from bayes_estimators.tensors import tf
+from bayes_estimators.tensors import materialise, tf
 
 STATISTICS = (
     "lp",
@@ -220,7 +220,16 @@ def _extend(
     acceptance = tf.where(n_steps > 1, tree.acceptance + chance, chance)
     worst = tf.where((n_steps > 1) & (-fall < tree.worst), tree.worst, -fall)
     rate = acceptance / tf.cast(n_steps, tf.float64)
-    statistics = (sample.log_density, tree.energy, worst, rate, n_steps, depth, diverged, state.step)
+    statistics = (
+        sample.log_density,
+        tree.energy,
+        worst,
+        rate,
+        n_steps,
+        depth,
+        diverged,
+        state.step,
+    )
     row = Record(*sample[:2], tf.stack([tf.cast(value, tf.float64) for value in statistics], 1))
     slots = _slots(state.count)
     error = tf.cast(rate, half.dtype) - settings.target_accept
@@ -248,4 +257,4 @@ def _extend(
 
 
 def _approaching(one: End, other: End) -> Tensor:
-    return tf.reduce_sum((one.z - other.z) * (one.momentum - other.momentum), -1) < 0
+    return tf.reduce_sum(materialise((one.z - other.z) * (one.momentum - other.momentum)), -1) < 0

@@ -10,9 +10,9 @@ import numpy as np
 
 from bayes_estimators.arrays import Array, Tensor
 from bayes_estimators.sampler import kernel
-from bayes_estimators.tensors import tf
+from bayes_estimators.tensors import CallableOptions, single_threaded_session, tf
 
-MAX_PROGRAMS = 32
+MAX_PROGRAMS = 16
 
 
 class _Leaf(NamedTuple):
@@ -66,27 +66,48 @@ def _leaves(structure: Hashable) -> Iterator[_Leaf]:
             yield from _leaves(child)
 
 
-@functools.lru_cache(MAX_PROGRAMS)
-def _trace(structures: tuple[Hashable, ...], max_depth: int) -> Any:
-    def run(*tensors: Tensor) -> list[Tensor]:
-        leaves = iter(tensors)
-        density, settings, state = (unflatten(structure, leaves) for structure in structures)
-        return tf.nest.flatten(kernel.advance(density, max_depth, settings, state))
+class Program:
+    """`kernel.advance` as a function of the leaves of a density, settings and a state.
 
-    with tf.Graph().as_default() as graph, tf.device("/CPU:0"):
-        leaves = [leaf for structure in structures for leaf in _leaves(structure)]
-        inputs = [tf.compat.v1.placeholder(leaf.dtype, leaf.shape) for leaf in leaves]
-        outputs = tf.function(run, jit_compile=True, autograph=False)(*inputs)
-    # An eager function's machine code is never freed; a session's goes with the session.
-    config = tf.compat.v1.ConfigProto(device_count={"GPU": 0}, inter_op_parallelism_threads=-1)
-    config.graph_options.rewrite_options.disable_meta_optimizer = True
-    return tf.compat.v1.Session(graph=graph, config=config).make_callable(outputs, inputs)
+    It runs in sessions rather than eagerly for two reasons. A session's machine code is freed
+    with it, and an eager function's never is. And a session can have a single thread: given
+    more, XLA hands each pass's small operations from thread to thread, at up to three times the
+    cost. So each caller that runs at the same time gets a session to itself.
+    """
+
+    def __init__(self, structures: tuple[Hashable, ...], max_depth: int) -> None:
+        def run(*tensors: Tensor) -> list[Tensor]:
+            leaves = iter(tensors)
+            density, settings, state = (unflatten(structure, leaves) for structure in structures)
+            return tf.nest.flatten(kernel.advance(density, max_depth, settings, state))
+
+        with tf.Graph().as_default() as self._graph:
+            leaves = [leaf for structure in structures for leaf in _leaves(structure)]
+            self._inputs = [tf.compat.v1.placeholder(leaf.dtype, leaf.shape) for leaf in leaves]
+            self._outputs = tf.function(run, jit_compile=True, autograph=False)(*self._inputs)
+        self._idle: list[Any] = []
+
+    def __call__(self, leaves: list[Array]) -> list[Array]:
+        """Run once, compiling first if every session is busy."""
+        with _LOCK:
+            call = self._idle.pop() if self._idle else self._open()
+        try:
+            return call(*leaves)
+        finally:
+            self._idle.append(call)
+
+    def _open(self) -> Any:
+        session = single_threaded_session(self._graph)
+        feed, fetch = ([tensor.name for tensor in part] for part in (self._inputs, self._outputs))
+        # `Session.run` spends longer on checking this many feeds than a short window takes.
+        return session._make_callable_from_options(CallableOptions(feed=feed, fetch=fetch))
 
 
-_TRACING = threading.Lock()
+_LOCK = threading.Lock()
+_trace = functools.lru_cache(MAX_PROGRAMS)(Program)
 
 
-def program(structures: tuple[Hashable, ...], max_depth: int) -> Any:
-    """Return `kernel.advance` as a function of the leaves of a density, settings and a state."""
-    with _TRACING:
+def program(structures: tuple[Hashable, ...], max_depth: int) -> Program:
+    """Return the program for these structures; the most recently used are kept."""
+    with _LOCK:
         return _trace(structures, max_depth)
