@@ -146,10 +146,10 @@ def test_hierarchical_joint_density(name, library, rng):
 
 def with_tensor_fields(prior):
     """Return the prior as the compiled sampler sees it."""
-    from bayes_estimators.sampler.program import flatten, to_tensor, unflatten
+    from bayes_estimators.sampler.program import flatten, unflatten
 
     leaves = []
-    return unflatten(flatten(prior, leaves), map(to_tensor, leaves))
+    return unflatten(flatten(prior, leaves), map(backend("tensorflow").asarray, leaves))
 
 
 @pytest.mark.parametrize(
