@@ -1,6 +1,6 @@
 """Pareto-smoothed importance sampling (Vehtari et al. 2024), for many rows at once.
 
-The tests hold this to `arviz-stats`, whose loop over rows takes several times as long and stops at
+The tests hold this to `arviz-stats`, whose loop over rows takes longer and stops at
 a row whose largest ratios are equal.
 """
 
