@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import ClassifierTags, check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from bayes_estimators.arrays import Array
@@ -105,9 +105,16 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel):
         )
         remedy = "Correct the bounds, drop those rows or, if they are censored, clip them."
         checks.reject_rows(outside, f"y is outside the bounds [{low}, {high}]", remedy, y)
+        for side, bound in (("lower", rows.lower), ("upper", rows.upper)):
+            if bound is not None and (y == bound)[used].all():
+                raise ValueError(
+                    f"y is constant at its {side} bound in every row, which says nothing about "
+                    "the weights or sigma. Check the bound, or include rows with other outcomes."
+                )
         self._inspect_bounds(((y == rows.lower) | (y == rows.upper))[used])
         deciles = np.quantile(y, np.arange(1, 10) / 10, weights=weight, method="inverted_cdf")
-        self.bin_edges_ = np.unique(np.r_[columns.lower, deciles, columns.upper])
+        inner = deciles[deciles > y[used].min()]  # so that no bin is empty of training rows
+        self.bin_edges_ = np.unique(np.r_[columns.lower, inner, columns.upper])
         fixed = self.noise_scale
         return settings.specification(
             self,
@@ -119,6 +126,12 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel):
 
     def _inspect_bounds(self, on_bound: Array) -> None:
         """React to the training rows whose y equals a bound."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # scikit-learn reads these of anything that has `predict_proba`.
+        tags.classifier_tags = ClassifierTags()
+        return tags
 
     def _outcome(self, chunk: Chunk) -> Outcome:
         return self._family.outcome(*chunk[1:])

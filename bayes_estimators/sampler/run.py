@@ -79,23 +79,23 @@ class _Run:
         warmup.run()
         window, restarts = self._sample(), 0
         # Thinning can't lift the effective size above the number of draws that are stored.
-        attainable = options.n_chains * options.n_draws >= 1.25 * MIN_ESS
+        total = options.n_chains * options.n_draws
+        attainable = total >= 1.25 * MIN_ESS
         while True:
-            diagnostics = self.diagnostics
-            ess = np.minimum(diagnostics.ess_bulk_min, diagnostics.ess_tail_min)
-            stuck = (
-                attainable and diagnostics.thinning == 1 and not ess > 0.05 * window.z[..., 0].size
-            )
+            diagnostics, thin = self.diagnostics, self.diagnostics.thinning
+            ess = np.nan_to_num(np.minimum(diagnostics.ess_bulk_min, diagnostics.ess_tail_min))
+            stuck = attainable and thin == 1 and ess < 0.05 * total
             failed = self._chains.raise_precision() or diagnostics.n_divergences or stuck
+            within_reach = attainable and ess * MAX_THINNING / thin >= MIN_ESS / 2
             if failed and restarts < MAX_RESTARTS:
                 restarts += 1
                 self._progress.set_description("warm-up")
                 warmup.try_harder(window)
                 window = self._sample()
-            elif diagnostics.mixed or not attainable or diagnostics.thinning >= MAX_THINNING:
-                return
+            elif within_reach and thin < MAX_THINNING and not diagnostics.mixed:
+                window = self._double(window, thin)
             else:
-                window = self._double(window, diagnostics.thinning)
+                return
 
     def _sample(self) -> Window:
         """Run afresh."""
