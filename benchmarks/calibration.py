@@ -94,11 +94,11 @@ def _quantities(model: StatedModel, parameters: Parameters, y: np.ndarray) -> di
 
 
 def _simulate(model: StatedModel, rng: np.random.Generator) -> tuple[Parameters, np.ndarray]:
-    """Redraw until every class appears. Selecting on y alone leaves each posterior as it is."""
+    """Redraw a y that is constant or lacks a class. Selecting on y alone changes no posterior."""
     while True:
         truth = model.prior(rng.random(1) for _ in itertools.count())
         y = model.simulate(truth, rng)
-        if len(set(y)) >= model.n_classes:
+        if len(set(y)) >= max(2, model.n_classes):
             return truth, y
 
 
