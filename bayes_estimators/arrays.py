@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
+
+from bayes_estimators import erfcx
 
 Array: TypeAlias = NDArray[Any]
 Tensor: TypeAlias = Any  # a NumPy array or a TensorFlow tensor, whichever `Ops` is in use
@@ -18,6 +19,7 @@ class Ops:
 
     abs: Callable[..., Tensor]
     asarray: Callable[..., Tensor]
+    cast: Callable[..., Tensor]
     concat: Callable[..., Tensor]
     erfcx: Callable[..., Tensor]
     exp: Callable[..., Tensor]
@@ -36,8 +38,9 @@ class Ops:
 NUMPY = Ops(
     abs=np.abs,
     asarray=np.asarray,
+    cast=np.asarray,
     concat=np.concatenate,
-    erfcx=special.erfcx,
+    erfcx=erfcx.by_table,
     exp=np.exp,
     log=np.log,
     log1p=np.log1p,
@@ -51,7 +54,7 @@ NUMPY = Ops(
     zeros_like=np.zeros_like,
 )
 
-CACHE_CELLS = 2**17
+CACHE_CELLS = 2**16
 
 
 def chunks(length: int, width: int, cells: int = CACHE_CELLS) -> Iterator[slice]:
@@ -65,3 +68,10 @@ def sorted_quantile(ordered: Array, probability: float) -> Array:
     index, fraction = divmod(probability * (ordered.shape[-1] - 1), 1)
     low, high = ordered[..., int(index)], ordered[..., min(int(index) + 1, ordered.shape[-1] - 1)]
     return low + fraction * (high - low)
+
+
+def log_sum_exp(values: Array) -> Array:
+    """Sum over the last axis; several times faster than SciPy's, which also tracks signs."""
+    largest = np.maximum(values.max(axis=-1), np.finfo(float).min)
+    with np.errstate(divide="ignore"):
+        return largest + np.log(np.exp(values - largest[:, None]).sum(axis=-1))

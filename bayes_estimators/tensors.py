@@ -11,9 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-from scipy import special
-
+from bayes_estimators import erfcx
 from bayes_estimators.arrays import Ops, Tensor
 
 
@@ -53,29 +51,6 @@ def single_threaded_session(graph: Any) -> Any:
     return tf.compat.v1.Session(graph=graph, config=config)
 
 
-_ERFCX_PIVOT = 2.5
-
-
-@functools.cache
-def _erfcx_polynomial(degree: int) -> list[float]:
-    """Interpolate (x + k) erfcx(x), which is smooth up to infinity, in t = (x - k) / (x + k)."""
-
-    def smooth(t: Tensor) -> Tensor:
-        x = _ERFCX_PIVOT * (1 + t) / (1 - t)
-        return (x + _ERFCX_PIVOT) * special.erfcx(x)
-
-    series = np.polynomial.chebyshev.chebinterpolate(smooth, degree)
-    return np.polynomial.chebyshev.cheb2poly(series)[::-1].tolist()
-
-
-def _erfcx(x: Tensor) -> Tensor:
-    """Compute exp(x^2) erfc(x) for x >= 0 without branches, so that XLA vectorises it."""
-    reciprocal = 1 / (x + _ERFCX_PIVOT)
-    t = 1 - 2 * _ERFCX_PIVOT * reciprocal
-    leading, *others = _erfcx_polynomial(10 if x.dtype == tf.float32 else 24)
-    return functools.reduce(lambda total, term: total * t + term, others, leading) * reciprocal
-
-
 def materialise(x: Tensor) -> Tensor:
     """Keep XLA from merging the work before this point with the work after it."""
     return optimization_barrier(x)[0]
@@ -100,8 +75,9 @@ def _reduce(whole: Any, pair: Any, x: Tensor, axis: int, keepdims: bool = False)
 TENSORFLOW = Ops(
     abs=tf.abs,
     asarray=tf.convert_to_tensor,
+    cast=tf.cast,
     concat=tf.concat,
-    erfcx=_erfcx,
+    erfcx=erfcx.by_polynomial,
     exp=tf.exp,
     log=tf.math.log,
     log1p=tf.math.log1p,

@@ -37,6 +37,7 @@ class FittedAttributes:
 
     def _values(self, draws: Draws, key: str) -> Array:
         """Return a parameter's draws in scikit-learn's shapes."""
+        values: Array
         if key == "intercept" and key not in draws:
             values = np.zeros(draws["coef"].shape[:2])
         elif key == "noise_scale" and key not in draws:

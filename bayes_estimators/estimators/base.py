@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from bayes_estimators.arrays import NUMPY, Array
+from bayes_estimators.arrays import NUMPY, Array, log_sum_exp
 from bayes_estimators.estimators import checks, settings
 from bayes_estimators.estimators.attributes import FittedAttributes
 from bayes_estimators.estimators.columns import Columns, as_table, find_columns
@@ -29,7 +29,7 @@ class BayesianLinearModel(FittedAttributes, BaseEstimator, ABC):
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments unchanged, as scikit-learn asks."""
-        vars(self).update({name: arguments[name] for name in arguments if name != "self"})
+        self.__dict__.update({name: arguments[name] for name in arguments if name != "self"})
         allow_copies()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -70,18 +70,19 @@ class BayesianLinearModel(FittedAttributes, BaseEstimator, ABC):
         y = self._check_y(y)
         check_consistent_length(X, y)
         weight = self._fit_target(y, checks.check_weights(sample_weight, len(y)))
+        n_classes, n_draws = len(getattr(self, "classes_", ())), options.n_chains * options.n_draws
+        checks.check_size(n_classes, self.n_features_in_ + 1, n_draws)
         default_names = (f"x{index}" for index in range(self.n_features_in_))
         names = list(getattr(self, "feature_names_in_", default_names))
         columns = self._columns(names).with_levels(X, weight > 0)
         rows = columns.read(X, self)
         y = self._encode(rows, y)
         spec = self._specification(columns, rows, y, weight)
-        n_variables = len(names) + 1 + sum(spec.n_levels)
-        checks.check_size(spec.n_classes, n_variables, options.n_chains * options.n_draws)
+        checks.check_size(n_classes, self.n_features_in_ + 1 + sum(spec.n_levels), n_draws)
         checks.check_not_forked()
         labels = Labels(
             [names[column] for column in columns.features],
-            [str(label) for label in self.classes_] if spec.n_classes > 2 else [],
+            [str(label) for label in self.classes_] if n_classes > 2 else [],
             [names[column] for column in columns.noise],
             {
                 names[column]: [str(level) for level in levels]
@@ -170,7 +171,7 @@ class BayesianLinearModel(FittedAttributes, BaseEstimator, ABC):
     def _log_predictive_density(self, rows: Rows, y: Array) -> Array:
         predictor = self._predictor(rows)
         total = predictor.map(
-            rows, lambda chunk: _log_sum_exp(self._log_likelihood(chunk, y[chunk.rows]))
+            rows, lambda chunk: log_sum_exp(self._log_likelihood(chunk, y[chunk.rows]))
         )
         return total - np.log(predictor.n_draws)
 
@@ -276,11 +277,4 @@ class BayesianLinearModel(FittedAttributes, BaseEstimator, ABC):
         check_format(state.pop("_format_version"))
         if "_fitted" in state:
             state["_fitted"] = Fitted.from_plain(state["_fitted"])
-        vars(self).update(state)
-
-
-def _log_sum_exp(values: Array) -> Array:
-    """Sum over the last axis; several times faster than SciPy's, which also tracks signs."""
-    largest = np.maximum(values.max(axis=-1), np.finfo(float).min)
-    with np.errstate(divide="ignore"):
-        return largest + np.log(np.exp(values - largest[:, None]).sum(axis=-1))
+        self.__dict__.update(state)

@@ -83,6 +83,13 @@ def reject_rows(wrong: Array, fault: str, remedy: str, values: Array) -> None:
         )
 
 
+def reject_missing(labels: Array, name: str) -> None:
+    """Raise if any label is None, NaN or one of pandas' own markers."""
+    import pandas as pd
+
+    reject_rows(pd.isna(labels), f"{name} is missing", "Label those rows, or drop them.", labels)
+
+
 def check_size(n_classes: int, n_variables: int, n_draws: int) -> None:
     """Refuse a model whose draws would be too large to store."""
     if n_classes > MAX_CLASSES:

@@ -87,7 +87,10 @@ class BayesianLogisticClassifier(ClassifierMixin, BayesianLinearModel):
         return class_family(len(self.classes_))
 
     def _check_y(self, y: Any) -> Array:
-        y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        y = column_or_1d(y, warn=True)
+        if y.dtype == object:
+            checks.reject_missing(y, "y")
+        y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(y)
         return y
 

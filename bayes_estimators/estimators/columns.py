@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing, check_array
 
 from bayes_estimators.arrays import Array
-from bayes_estimators.estimators.checks import reject_rows
+from bayes_estimators.estimators.checks import reject_missing, reject_rows
 from bayes_estimators.model.rows import Rows
 
 
@@ -61,27 +61,33 @@ class Columns:
         if self.reserved:
             kept = self.features
             features = _safe_indexing(X, kept, axis=1) if kept else np.empty((X.shape[0], 0))
-        features = check_array(
-            features,
-            accept_sparse="csr",
-            dtype=[np.float64, np.float32],
-            ensure_min_features=0 if self.reserved else 1,
-            estimator=estimator,
-            input_name="X",
-        )
+        try:
+            features = check_array(
+                features,
+                accept_sparse="csr",
+                dtype=[np.float64, np.float32],
+                ensure_min_features=0 if self.reserved else 1,
+                estimator=estimator,
+                input_name="X",
+            )
+        except ValueError:
+            self._reject_text(X)
+            raise
         if sparse.issparse(features):
             features = sparse.csr_array(
                 features, dtype=np.float64, copy=not features.has_canonical_format
             )
             features.sum_duplicates()
         codes = [self._codes(X, *pair) for pair in zip(self.groups, self.levels, strict=True)]
-        noise = [_column(X, column).astype(np.float64) for column in self.noise]
+        noise = [column_values(X, column).astype(np.float64) for column in self.noise]
         lower = self._bound(X, self.lower_column, self.lower)
         upper = self._bound(X, self.upper_column, self.upper)
         if lower is not None or upper is not None:
             low, high = -np.inf if lower is None else lower, np.inf if upper is None else upper
             shown = np.column_stack(np.broadcast_arrays(low, high))
-            reject_rows(low >= high, "lower is not below upper", "Correct the bounds.", shown)
+            reject_rows(
+                shown[:, 0] >= shown[:, 1], "lower is not below upper", "Correct the bounds.", shown
+            )
         return Rows(
             features,
             np.column_stack(codes) if codes else None,
@@ -90,12 +96,18 @@ class Columns:
             upper,
         )
 
-    def _labels(self, X: Any, column: int) -> Array:
-        import pandas as pd
+    def _reject_text(self, X: Any) -> None:
+        for column in [] if sparse.issparse(X) else self.features:
+            values = column_values(X, column)
+            if values.dtype.kind in "OU" and (text := [v for v in values if isinstance(v, str)]):
+                raise ValueError(
+                    f"Column {self.names[column]!r} of X holds text, such as {text[0]!r}. Encode "
+                    "it with OneHotEncoder, or name it in group_columns."
+                )
 
-        labels = _column(X, column)
-        fault = f"The group label in column {self.names[column]!r} is missing (NaN)"
-        reject_rows(pd.isna(labels), fault, "Give those rows a label, or drop them.", labels)
+    def _labels(self, X: Any, column: int) -> Array:
+        labels = column_values(X, column)
+        reject_missing(labels, f"The group label in column {self.names[column]!r}")
         return labels.astype(str) if labels.dtype.kind in "mM" else labels
 
     def _codes(self, X: Any, column: int, levels: Array) -> Array:
@@ -106,7 +118,7 @@ class Columns:
         if column is None:
             return None if np.isinf(constant) else np.full(X.shape[0], constant)
         values = check_array(
-            _column(X, column), ensure_2d=False, dtype=np.float64, ensure_all_finite=False
+            column_values(X, column), ensure_2d=False, dtype=np.float64, ensure_all_finite=False
         )
         fault = f"The bound in column {self.names[column]!r} is NaN"
         reject_rows(np.isnan(values), fault, "Use -inf or inf for a row with no bound.", values)
@@ -150,7 +162,8 @@ def find_columns(parameter: str, wanted: Any, names: list[str]) -> list[int]:
     return positions
 
 
-def _column(X: Any, column: int) -> Array:
+def column_values(X: Any, column: int) -> Array:
+    """Return one column of a table."""
     if sparse.issparse(X):
         return X[:, [column]].toarray()[:, 0]
     return np.asarray(_safe_indexing(X, column, axis=1))

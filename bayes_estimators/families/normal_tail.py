@@ -10,9 +10,14 @@ LOG_ROOT_TWO_PI = math.log(ROOT_TWO_PI)
 OUT_OF_REACH = 37.0
 
 
+def positive_tail(xp: Ops, t: Tensor, decay: Tensor) -> Tensor:
+    """Return P(Z > t) exp(c^2 / 2) for t >= 0, given decay = exp((c^2 - t^2) / 2)."""
+    return 0.5 * xp.erfcx(t * math.sqrt(0.5)) * decay
+
+
 def scaled_tail(xp: Ops, t: Tensor, decay: Tensor) -> Tensor:
-    """Return P(Z > t) exp(c^2 / 2), given decay = exp((c^2 - t^2) / 2) and 0 <= c <= max(t, 0)."""
-    smaller = 0.5 * xp.erfcx(xp.abs(t) * math.sqrt(0.5)) * decay
+    """Extend `positive_tail` to negative t, where c must be 0."""
+    smaller = positive_tail(xp, xp.abs(t), decay)
     return xp.where(t > 0, smaller, 1 - smaller)
 
 

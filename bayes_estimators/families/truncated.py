@@ -13,6 +13,7 @@ from bayes_estimators.families.normal_tail import (
     OUT_OF_REACH,
     ROOT_TWO_PI,
     own_decay,
+    positive_tail,
     scaled_tail,
 )
 
@@ -21,52 +22,70 @@ class Window:
     """The bounds as an interval [a, b] of a standard normal, mirrored so that b >= |a|.
 
     Tails and masses are multiplied by exp(c^2 / 2), where c = max(a, 0) is the point of the
-    interval nearest the mean, so they stay near 1 however far out it lies. `sign` is -1 where
-    the interval was mirrored, and `near` is the bound that became a. One bound may be None.
+    interval nearest the mean, so they stay near 1 however far out it lies. One bound may be None.
     """
 
     def __init__(
         self, xp: Ops, location: Tensor, inverse_scale: Tensor, lower: Tensor, upper: Tensor
     ) -> None:
         self.xp, self.location, self.inverse_scale = xp, location, inverse_scale
-        two_sided = lower is not None and upper is not None
-        if two_sided:
-            keep = lower - location >= location - upper
-            self.sign = xp.where(keep, xp.zeros_like(location) + 1, -1.0)
-            self.near = xp.where(keep, lower, upper)
+        self._lower, self._upper = lower, upper
+        self._two_sided = lower is not None and upper is not None
+        if self._two_sided:
+            below, above = lower - location, location - upper
+            self._keep, beyond = below >= above, xp.maximum(below, above)
         else:
-            self.sign, self.near = (1.0, lower) if upper is None else (-1.0, upper)
-        self.a = xp.maximum(self.standardise(self.near), -OUT_OF_REACH)
+            beyond = lower - location if upper is None else location - upper
+        self.a = xp.maximum(beyond * inverse_scale, -OUT_OF_REACH)
+        self._near_decay = own_decay(xp, self.a)
         self.c = xp.maximum(self.a, 0.0)
-        decay = own_decay(xp, self.a)
-        self.near_tail = scaled_tail(xp, self.a, decay)
-        self.far_tail, self.mass = 0.0, self.near_tail
-        self._first, self._second = decay, self.a * decay
-        if two_sided:
-            excess = xp.minimum(self.excess(xp.where(keep, upper, lower)), OUT_OF_REACH)
-            self.far_tail, decay = self.tail(excess)
+        self.mass = self.near_tail = scaled_tail(xp, self.a, self._near_decay)
+        self.far_tail = 0.0
+        if self._two_sided:
+            reach = xp.minimum(upper - lower, -xp.minimum(below, above))
+            excess = xp.minimum(reach * inverse_scale, OUT_OF_REACH)
+            self._b, self._far_decay = self.c + excess, self._decay(excess)
+            self.far_tail = positive_tail(xp, self._b, self._far_decay)
             self.mass = self.near_tail - self.far_tail
-            self._first = self._first - decay
-            self._second = self._second - (self.c + excess) * decay
 
-    def standardise(self, y: Tensor) -> Tensor:
-        """Return t, the point of the mirrored standard normal that `y` stands for."""
-        return (y - self.location) * (self.sign * self.inverse_scale)
+    @functools.cached_property
+    def sign(self) -> Tensor:
+        """-1 where the interval was mirrored, else 1."""
+        if self._two_sided:
+            return 2 * self.xp.cast(self._keep, self.a.dtype) - 1
+        return 1.0 if self._upper is None else -1.0
+
+    @functools.cached_property
+    def near(self) -> Tensor:
+        """The bound that became a."""
+        if self._two_sided:
+            return self.xp.where(self._keep, self._lower, self._upper)
+        return self._lower if self._upper is None else self._upper
 
     def excess(self, y: Tensor) -> Tensor:
-        """Return t - c, measured from the bound when both are large."""
+        """Return t - c for the point t that `y` stands for, from the bound when both are large."""
         origin = self.xp.where(self.a > 0, self.near, self.location)
         return (y - origin) * (self.sign * self.inverse_scale)
 
+    def _decay(self, excess: Tensor) -> Tensor:
+        return self.xp.exp(excess * (-0.5 * excess - self.c))
+
     def tail(self, excess: Tensor) -> tuple[Tensor, Tensor]:
         """Return the scaled tail beyond t = c + excess, and exp((c^2 - t^2) / 2)."""
-        decay = self.xp.exp(-excess * (self.c + 0.5 * excess))
+        decay = self._decay(excess)
         return scaled_tail(self.xp, self.c + excess, decay), decay
 
-    def moments(self) -> tuple[Tensor, Tensor]:
-        """Return E[t] and E[t^2] - 1."""
-        normaliser = (1 / ROOT_TWO_PI) / self.mass
-        return self._first * normaliser, self._second * normaliser
+    def mean(self) -> Tensor:
+        """Return E[t]."""
+        drop = self._near_decay - self._far_decay if self._two_sided else self._near_decay
+        return drop / (ROOT_TWO_PI * self.mass)
+
+    def extra_square(self) -> Tensor:
+        """Return E[t^2] - 1."""
+        drop = self.a * self._near_decay
+        if self._two_sided:
+            drop = drop - self._b * self._far_decay
+        return drop / (ROOT_TWO_PI * self.mass)
 
 
 @dataclass(frozen=True)
@@ -85,11 +104,10 @@ class Truncated(RegressionFamily):
             return Pointwise(constant - 0.5 * square, residual * inverse_scale, square - 1)
         window = Window(xp, location, inverse_scale, lower, upper)
         excess = window.excess(y)
-        mean, extra_square = window.moments()
         return Pointwise(
             constant - excess * (window.c + 0.5 * excess) - xp.log(window.mass),
-            (residual - window.sign * mean) * inverse_scale,
-            square - 1 - extra_square,
+            (residual - window.sign * window.mean()) * inverse_scale,
+            square - 1 - window.extra_square(),
         )
 
     def outcome(
@@ -108,30 +126,36 @@ class TruncatedOutcome(Outcome):
         return Window(NUMPY, self.location, 1 / self.scale, lower, self.upper)
 
     @functools.cached_property
-    def _moments(self) -> tuple[Array, Array]:
-        if self.lower is None and self.upper is None:
-            return self.location, np.broadcast_to(self.scale**2, self.location.shape)
-        window = self._window
-        width = (self.limits[1] - self.limits[0]) / self.scale
-        with np.errstate(divide="ignore", invalid="ignore"):
-            first, extra_square = window.moments()
-        mean = self.location + window.sign * self.scale * first
-        variance = 1 + extra_square - first * first
-        cancels = (window.a > 20) | (width < 0.05)
-        if cancels.any():
-            a, width, near, step = (
-                np.broadcast_to(part, cancels.shape)[cancels]
-                for part in (window.a, width, window.near, window.sign * self.scale)
-            )
-            offset, variance[cancels] = _moments_by_quadrature(a, width)
-            mean[cancels] = near + step * offset
-        return mean, variance * self.scale**2
+    def _by_quadrature(self) -> tuple[Array, Array, Array] | None:
+        """Find the cells in which the closed forms cancel, and their means and variances."""
+        window, width = self._window, (self.limits[1] - self.limits[0])
+        if window.a.max() <= 20 and np.min(width) >= 0.05 * self.scale.max():
+            return None
+        cells = (window.a > 20) | (width < 0.05 * self.scale)
+        a, width, near, step = (
+            np.broadcast_to(part, cells.shape)[cells]
+            for part in (window.a, width / self.scale, window.near, window.sign * self.scale)
+        )
+        offset, variance = _moments_by_quadrature(a, width)
+        return cells, near + step * offset, variance * step**2
 
     def mean(self) -> Array:
-        return self._moments[0]
+        if self.lower is None and self.upper is None:
+            return self.location
+        with np.errstate(divide="ignore", invalid="ignore"):
+            mean = self.location + self._window.sign * self.scale * self._window.mean()
+        if self._by_quadrature:
+            cells, mean[cells], _ = self._by_quadrature
+        return mean
 
     def variance(self) -> Array:
-        return self._moments[1]
+        if self.lower is None and self.upper is None:
+            return np.broadcast_to(self.scale**2, self.location.shape)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            variance = (1 + self._window.extra_square() - self._window.mean() ** 2) * self.scale**2
+        if self._by_quadrature:
+            cells, _, variance[cells] = self._by_quadrature
+        return variance
 
     def _cdf_and_density(self, y: Tensor) -> tuple[Array, Array]:
         window = self._window

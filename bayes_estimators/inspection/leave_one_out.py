@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_consistent_length
 
-from bayes_estimators.arrays import Array
-from bayes_estimators.estimators.base import _log_sum_exp
+from bayes_estimators.arrays import Array, log_sum_exp
 from bayes_estimators.estimators.checks import check_weights, reject_rows
 from bayes_estimators.inspection import psis
 from bayes_estimators.inspection.pointwise import map_log_likelihood
@@ -152,6 +151,6 @@ def _leave_out(log_likelihood: Array, power: Array, n_tail: int) -> Array:
     log_ratios = (log_likelihood[:, :1] - log_likelihood) * power[:, None]
     log_ratios[power == 0] = 0
     log_ratios[:, :n_tail], pareto_k = psis.smooth_tail(log_ratios[:, : n_tail + 1])
-    left_out = _log_sum_exp(log_ratios + log_likelihood) - _log_sum_exp(log_ratios)
-    in_sample = _log_sum_exp(log_likelihood) - np.log(log_likelihood.shape[1])
+    left_out = log_sum_exp(log_ratios + log_likelihood) - log_sum_exp(log_ratios)
+    in_sample = log_sum_exp(log_likelihood) - np.log(log_likelihood.shape[1])
     return np.column_stack([left_out, in_sample, pareto_k])

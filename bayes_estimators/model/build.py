@@ -70,7 +70,7 @@ def build_model(spec: Specification, rows: Rows, y: Array, weight: Array) -> Mod
     few_rows = spec.infers_noise and n < 10 * (n_features + 1)
     dense[: int(has_intercept)] = units.intercept_scale / units.y_scale
     factors = units.weight_scales / units.y_scale
-    blocks, centre, axes = [], None, None
+    blocks, centre, axes, n_apart = [], None, None, int(has_intercept)
     if sparse.issparse(features):
         blocks.append(sparse.diags_array(factors) @ features)
         if units.feature_centres.any():
@@ -80,13 +80,15 @@ def build_model(spec: Specification, rows: Rows, y: Array, weight: Array) -> Mod
         features -= units.feature_centres[:, None]
         features *= factors[:, None]
         if spec.prior.is_spherical and _worth_rotating(spec, features, few_rows):
-            axes = _rotate(features, weight)
-            dense = dense[: has_intercept + axes.shape[1]]
+            # Unless the weights' scale is learned, the intercept's prior is theirs too.
+            n_apart = int(has_intercept and bool(spec.prior.scale_names))
+            axes = _rotate(dense[n_apart:], weight)
+            dense = dense[: n_apart + axes.shape[1]]
     n_variables = n_features if axes is None else axes.shape[1]
 
     classes, mixing = _class_matrices(spec.n_classes, spec.prior.is_spherical)
     n_vectors = mixing.shape[1]
-    terms = [Term.of("intercept", (n_vectors, 1), Normal(), few_rows)] * has_intercept
+    terms = [Term.of("intercept", (n_vectors, 1), Normal(), few_rows)] * n_apart
     if n_variables:
         terms.append(Term.of("coef", (n_vectors, n_variables), spec.prior, few_rows))
     for index, n_levels in enumerate(spec.n_levels):
@@ -160,7 +162,7 @@ def _worth_rotating(spec: Specification, features: Array, few_rows: bool) -> boo
     """Literal priors leave the variables on scales that a rotation would mix, so it must pay."""
     p, n = features.shape
     pays = spec.autoscale or p > n or few_rows or bool(spec.prior.scale_names)
-    return pays and p > 1 and min(p, n) <= 3000
+    return pays and p > 0 and min(p, n) <= 3000
 
 
 def _rotate(features: Array, weight: Array) -> Array:

@@ -30,7 +30,7 @@ class Readout:
 
     units: Units
     classes: Array  # (outputs, n_vectors), centring across classes
-    axes: Array | None  # (features, variables), if the features were rotated
+    axes: Array | None  # (variables, components) of a rotation, which may include the constant
 
     def named(
         self, parameters: Parameters, unpacked: Unpacked, rng: np.random.Generator | None
@@ -56,7 +56,9 @@ class Readout:
         for name in named:
             if name.startswith("group_"):
                 named[name] = named[name] * units.y_scale
-        named["coef"] *= units.weight_scales
+        if named["coef"].shape[-1] > len(units.weight_scales):
+            named["intercept"], named["coef"] = np.split(named["coef"], [1], axis=-1)
+        named["coef"] = named["coef"] * units.weight_scales
         if "intercept" in named:
             at_centres = units.y_centre + units.intercept_scale * named["intercept"][..., 0]
             named["intercept"] = at_centres - named["coef"] @ units.feature_centres

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from bayes_estimators.arrays import Array
-from bayes_estimators.estimators.columns import _column, as_table, find_columns
+from bayes_estimators.estimators.columns import as_table, column_values, find_columns
 
 N_POINTS = 200
 
@@ -31,7 +31,7 @@ def sweep(X: Any, feature: int | str) -> Sweep:
     if len(found) != 1:
         raise ValueError(f"feature must be one column's name or position; got {feature!r}.")
     source = X.tocsc() if sparse.issparse(X) else X
-    observed = _numbers(_column(source, found[0]))
+    observed = _numbers(column_values(source, found[0]))
     if observed is None or not np.isfinite(observed).any():
         raise ValueError(f"Column {names[found[0]]!r} holds no numbers. Set feature to another.")
     finite = observed[np.isfinite(observed)]
@@ -39,7 +39,7 @@ def sweep(X: Any, feature: int | str) -> Sweep:
     if len(grid) > 2:  # an encoder may know only the values that occur
         grid = grid if _are_codes(grid) else np.linspace(grid[0], grid[-1], N_POINTS)
     columns = [
-        grid if index == found[0] else np.repeat(_typical(_column(source, index)), len(grid))
+        grid if index == found[0] else np.repeat(_typical(column_values(source, index)), len(grid))
         for index in range(len(keys))
     ]
     if is_frame:

@@ -39,7 +39,11 @@ class Labels:
         if key.startswith("group_"):
             kind, _, index = key.rpartition("_")
             group = list(self.groups)[int(index)]
-            levels = {**classes, f"{group}_level": self.groups[group]} if kind == "group_intercept" else {}
+            levels = (
+                {**classes, f"{group}_level": self.groups[group]}
+                if kind == "group_intercept"
+                else {}
+            )
             return f"{kind}_{group}", levels
         return key, {
             "coef": {**classes, "feature": self.features},

@@ -27,4 +27,5 @@ def _register() -> None:
 
 
 def _from_arguments(part: Any) -> tuple[Any, tuple[()]]:
-    return functools.partial(type(part), **part.parameters), ()
+    kind: Any = type(part)
+    return functools.partial(kind, **part.parameters), ()

@@ -63,7 +63,10 @@ class FromDistribution(Prior):
         bijector = exact.experimental_default_event_space_bijector()
         if bijector is None:
             raise ValueError(f"prior must be continuous; got {type(distribution).__name__}.")
-        sample = np.asarray(bijector.inverse(exact.sample(256, seed=(0, 0))))
+        values = exact.sample(256, seed=(0, 0))
+        if not np.isfinite(exact.log_prob(values)).any():
+            raise ValueError(f"prior has no finite density; check {distribution.parameters}.")
+        sample = np.asarray(bijector.inverse(values))
         low, middle, high = np.quantile(sample[np.isfinite(sample)], [0.16, 0.5, 0.84])
         return replace(prior, centre=float(middle), spread=float(high - low) / 2)
 

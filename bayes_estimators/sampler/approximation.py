@@ -1,5 +1,6 @@
 """A normal approximation to the posterior, which gives the sampler its first coordinates."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from bayes_estimators.sampler.mode import Objective, Point, climb, inverse_root
 def find_start(model: Model) -> Point:
     """Find a typical point, fitting the coefficients and the hierarchical scales in turn."""
     parameters = model.parameters
-    hypers = [term.prior.initial_hyper(np.prod(term.shape)) for term in parameters.terms]
+    hypers = [term.prior.initial_hyper(math.prod(term.shape)) for term in parameters.terms]
     point = climb(Objective(model, hypers, True), np.zeros(parameters.n_coefficients))
     for _ in range(2 * parameters.is_hierarchical):
         terms = zip(_anchor(point).terms, hypers, strict=True)

@@ -1,9 +1,9 @@
 """All the chains of one fit: their coordinates, their precision and their groups."""
 
+import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import joblib
 import numpy as np
@@ -56,7 +56,7 @@ class Chains:
         density = Density(self._data, self.model.parameters, self.metric)
         starts = (np.split(part, self._n_groups) for part in (self.z, self.step))
         tasks = [
-            (density, self._work, plan, *start)
+            functools.partial(run_group, density, self._work, plan, *start)
             for start in zip(*starts, self._seed.spawn(self._n_groups), strict=True)
         ]
         if self._progress is not None:
@@ -87,21 +87,22 @@ class Chains:
         self._data = lay_out(self.model.likelihood, np.float64)
         return True
 
-    def _run_tasks(self, tasks: list[tuple[Any, ...]]) -> list[Window]:
+    def _run_tasks(self, tasks: Sequence[Callable[..., Window]]) -> list[Window]:
         backend, n_jobs = get_active_backend(prefer="threads")
         n_jobs = min(len(tasks), backend.effective_n_jobs(self._n_jobs or n_jobs or 1))
         stop = threading.Event()
         report = self._reporter(stop)
         if n_jobs == 1:
-            return [run_group(*task, report) for task in tasks]
+            return [task(report) for task in tasks]
         if not isinstance(backend, ThreadingBackend):
-            windows = joblib.Parallel(n_jobs)(joblib.delayed(run_group)(*task) for task in tasks)
+            # Dask would scatter separate arguments to one worker, and lose them with it.
+            windows = joblib.Parallel(n_jobs)(joblib.delayed(task)(None) for task in tasks)
             report(sum(window.statistic("lp").size for window in windows))
             return windows
         # joblib's own threads are polled every 10 ms, which is longer than many a window.
         with ThreadPoolExecutor(n_jobs) as pool:
             try:
-                return list(pool.map(lambda task: run_group(*task, report), tasks))  # type: ignore
+                return list(pool.map(lambda task: task(report), tasks))
             finally:
                 stop.set()
 

@@ -55,7 +55,7 @@ def run_group(
     z: Array,
     step: Array,
     seed: np.random.SeedSequence,
-    report: Callable[[int], None] | None = None,
+    report: Callable[[int], None] | None,
 ) -> Window:
     """Run chains from `z`. `report` is told of new draws after every call, and may raise."""
     dtype, (n_chains, size) = density.data.weight.dtype.type, z.shape
@@ -74,7 +74,7 @@ def run_group(
         n_passes = min(affordable, 16 * n_draws + 1)
         limits = [np.array(limit, np.int32) for limit in (n_draws, n_passes)]
         gains = plan.gain * (1 + first + np.arange(capacity + 1)) ** -0.6
-        settings = kernel.Settings(*limits, *numbers, gains, momenta, uniforms)
+        settings = kernel.Settings._make([*limits, *numbers, gains, momenta, uniforms])
         rng.standard_normal(out=momenta[:n_draws], dtype=dtype)
         while state.count.min() < n_draws:
             rng.random(out=uniforms[:n_passes], dtype=dtype)

@@ -105,7 +105,7 @@ def initial_state(z: Array, step: Array, capacity: int, max_depth: int) -> State
     zeros, counts = np.zeros(n_chains), np.zeros(n_chains, np.int32)
     sample, end = Sample(z, 0 * z, zeros), End(z, z)
     starts = np.zeros((max(1, max_depth - 1), *z.shape), z.dtype)
-    tree = Tree(end, end, End(starts, starts), sample, counts, counts, *[zeros] * 5, step)
+    tree = Tree._make([end, end, End(starts, starts), sample, counts, counts, *[zeros] * 5, step])
     rows = np.zeros((capacity + 1, *z.shape), z.dtype)
     record = Record(rows, rows, np.zeros((capacity + 1, n_chains, len(STATISTICS))))
     return State(sample, tree, record, step, counts - 1)
@@ -230,7 +230,7 @@ def _extend(
         diverged,
         state.step,
     )
-    row = Record(*sample[:2], tf.stack([tf.cast(value, tf.float64) for value in statistics], 1))
+    row = (*sample[:2], tf.stack([tf.cast(value, tf.float64) for value in statistics], 1))
     slots = _slots(state.count)
     error = tf.cast(rate, half.dtype) - settings.target_accept
     tuned = state.step * tf.exp(tf.gather(settings.gains, slots[:, 0]) * error)

@@ -128,7 +128,7 @@ def inverse_root(matrix: Array) -> Array:
 def climb(objective: Objective, u: Array, near: Point | None = None) -> Point:
     """Climb from `u` to the mode, borrowing the curvature of `near` for as long as it is near."""
     tolerance = 1e-2 if objective.typical else 1e-10
-    point, drift = Point(objective, u, near and near._curved), 0.0
+    point, drift = Point(objective, u, near._curved if near else None), 0.0
     for _ in range(200):
         step = point.newton_step()
         gain = step @ point.gradient

@@ -119,7 +119,7 @@ class _Run:
         self.draws, log_prior = chains.model.readout.named(parameters, unpacked, self._rng)
         stored = flat(window.statistics[:, thin - 1 :: thin])
         self.statistics = {**dict(zip(STATISTICS, stored.T, strict=True)), "log_prior": log_prior}
-        self.statistics["diverging"] = window.statistic("diverging").reshape(-1, thin).any(axis=1)
+        self.statistics["diverging"] = window.statistic("diverging").reshape(-1, thin).max(1) > 0
         self.diagnostics = Diagnostics(
             n_chains,
             self._labels.parameter_names(self.draws),

@@ -1,0 +1,51 @@
+"""Models saved by released versions. Run this file to add those of a new format."""
+
+import warnings
+from pathlib import Path
+
+import joblib
+import numpy as np
+
+import bayes_estimators as be
+from bayes_estimators.estimators.fitted import FORMAT_VERSION
+
+FOLDER = Path(__file__).parent / "saved"
+
+
+def predictions(model, X, y):
+    """Collect what a loaded model must reproduce."""
+    results = {
+        "coef_samples": model.coef_samples_,
+        "rhat": model.diagnostics_.rhat,
+        "interval": model.predict_interval(X),
+    }
+    for mode in ("average", "kde_map", "map")[: 2 if model.group_columns else 3]:
+        model.set_params(prediction=mode)
+        results[f"{mode}_predict"] = model.predict(X)
+        results[f"{mode}_proba"] = model.predict_proba(X)
+        results[f"{mode}_density"] = model.log_predictive_density(X, y)
+    model.set_params(prediction="average")
+    return {name: np.array(values) for name, values in results.items()}
+
+
+def save():
+    """Save one small model of each estimator, with its predictions, never overwriting."""
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=(60, 2)), np.arange(60) % 4]
+    y = X.sum(axis=1) + rng.normal(size=60)
+    short = {"n_chains": 4, "n_draws": 25, "random_state": 0}
+    cases = {
+        "classifier": (be.BayesianLogisticClassifier(**short), np.digitize(y, [1, 2])),
+        "truncated": (be.BayesianTruncatedRegressor(lower=-5, noise_columns=[0], **short), y),
+        "censored": (be.BayesianCensoredRegressor(lower=0, group_columns=[2], **short), y.clip(0)),
+    }
+    for name, (model, outcome) in cases.items():
+        with warnings.catch_warnings(action="ignore"):  # the runs are short to keep the files small
+            model.fit(X, outcome)
+        saved = (model, X[:5], outcome[:5], predictions(model, X[:5], outcome[:5]))
+        with open(FOLDER / f"format{FORMAT_VERSION}_{name}.joblib", "xb") as file:
+            joblib.dump(saved, file)
+
+
+if __name__ == "__main__":
+    save()

@@ -1,0 +1,75 @@
+"""Saved models open in later versions, anywhere, and hold no training rows."""
+
+import pickle
+import re
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+from processes import run_script
+from saved_models import FOLDER, predictions
+
+from bayes_estimators import BayesianLogisticClassifier, BayesianTruncatedRegressor
+from bayes_estimators.estimators.fitted import FORMAT_VERSION
+
+FILES = sorted(FOLDER.glob("*.joblib"))
+
+
+def assert_reproduces(model, X, y, expected):
+    found = predictions(model, X, y)
+    for name, values in expected.items():
+        np.testing.assert_allclose(found[name], values, rtol=1e-6, atol=1e-9, err_msg=name)
+
+
+def test_every_format_has_a_model_of_each_estimator():
+    assert len(FILES) == 3 * FORMAT_VERSION
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+class TestSavedFiles:
+    def test_predicts_as_it_did(self, path):
+        assert_reproduces(*joblib.load(path))
+
+    def test_round_trips_through_skops(self, path):
+        model, *rest = joblib.load(path)
+        trusted = [f"bayes_estimators.{type(model).__name__}"]
+        assert_reproduces(skops.io.loads(skops.io.dumps(model), trusted=trusted), *rest)
+
+    def test_names_no_private_module(self, path):
+        model, X, *_ = joblib.load(path)
+        model.predict(X)
+        assert set(re.findall(rb"bayes_estimators[.\w]*", pickle.dumps(model, 2))) == {
+            b"bayes_estimators"
+        }
+
+
+def test_a_newer_format_is_refused(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("bayes_estimators.estimators.base.FORMAT_VERSION", FORMAT_VERSION + 1)
+        saved = pickle.dumps(BayesianLogisticClassifier())
+    with pytest.raises(ValueError, match=f"format {FORMAT_VERSION + 1}.*Upgrade"):
+        pickle.loads(saved)
+
+
+def test_holds_no_training_rows(rng):
+    X = rng.normal(size=(300, 2))
+    y = X.sum(axis=1) + rng.normal(size=300)
+    saved = pickle.dumps(BayesianTruncatedRegressor(random_state=0).fit(X, y))
+    assert not any(value.tobytes() in saved for value in [*X.ravel(), *y[np.argsort(y)[-20:]]])
+
+
+def test_predicts_in_a_process_without_tensorflow(rng, tmp_path):
+    X = pd.DataFrame({"size": rng.normal(size=80), "shop": list("abcd") * 20})
+    y = np.where(X["size"] + rng.normal(size=80) > 0, "yes", "no")
+    model = BayesianLogisticClassifier(group_columns=["shop"], random_state=0).fit(X, y)
+    joblib.dump((model, X, model.predict_proba(X)), tmp_path / "model.joblib")
+    script = """
+        import sys, joblib, numpy as np
+        model, X, expected = joblib.load(sys.argv[1])
+        np.testing.assert_allclose(model.predict_proba(X), expected)
+        model.set_params(prediction="kde_map").predict(X)
+        assert "tensorflow" not in sys.modules
+    """
+    run_script(script, tmp_path / "model.joblib")
