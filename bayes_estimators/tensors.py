@@ -5,6 +5,7 @@ does so only once it is needed.
 """
 
 import functools
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -21,13 +22,17 @@ def _quiet_start() -> Iterator[None]:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     sys.stderr.flush()
     stderr = os.dup(2)
+    collecting = gc.isenabled()
     try:
+        gc.disable()  # or it scans the import's million objects again and again
         with open(os.devnull, "w") as sink:
             os.dup2(sink.fileno(), 2)
         yield
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)
+        if collecting:
+            gc.enable()
 
 
 # Lets each session size its own pool of threads, instead of the first deciding for the process.

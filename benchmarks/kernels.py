@@ -26,7 +26,7 @@ TFP_STEPS = 1.35 * np.pi / (2.0 ** np.arange(2, 11) - 1)
 
 
 def tfp_advance(
-    density: Callable[[Any], Any], max_depth: int, settings: kernel.Settings, state: kernel.State
+    density: Callable[[Any], Any], settings: kernel.Settings, state: kernel.State
 ) -> kernel.State:
     """Do the work of `kernel.advance` with `tfp.mcmc.NoUTurnSampler`."""
     h, rotates = state.step[0], settings.frequency > 0
@@ -42,7 +42,7 @@ def tfp_advance(
         force = gain * gradient + spring * z
         return tf.cast(log_density - origin, z.dtype), lambda seed: seed[:, None] * force
 
-    nuts = tfp.mcmc.NoUTurnSampler(target, step, max_tree_depth=max_depth)
+    nuts = tfp.mcmc.NoUTurnSampler(target, step)
     stream = tf.cast(settings.uniforms[0, 0, 0] * 2**24, tf.int32)
 
     def draw(index: Any, z: Any, results: Any, draws: Any) -> Any:

@@ -36,13 +36,13 @@ def _wrong_acceptance() -> Any:
 
     right = kernel.advance
 
-    def wrong(density: Any, max_depth: int, settings: Any, state: Any) -> Any:
+    def wrong(density: Any, settings: Any, state: Any) -> Any:
         def approximate(z: Any) -> tuple[Any, Any]:
             log_density, gradient = density(z)
             normal = tf.cast(-0.5 * tf.reduce_sum(z * z, axis=-1), log_density.dtype)
             return tf.where(settings.frequency > 0, normal, log_density), gradient
 
-        return right(approximate, max_depth, settings, state)
+        return right(approximate, settings, state)
 
     return mock.patch.object(kernel, "advance", wrong)
 

@@ -35,13 +35,20 @@ class Density:
             )
             location = shift_intercept(TENSORFLOW, location, data.centre)
             if data.mixing is not None:
-                location = data.mixing @ location
+                location = _mix(data.mixing, location)
         coefficients = [location] if scale is None else [location, scale]
         log_likelihood, *scores = _sum_blocks(data, coefficients)
         seeds = [tf.ones_like(log_prior), *scores]
         gradient = tape.gradient([log_prior, *coefficients], theta, seeds)
         gradient = self.metric.pull_back(gradient, project)
         return log_likelihood + tf.cast(log_prior, tf.float64), gradient
+
+
+def _mix(mixing: Tensor, vectors: Tensor) -> Tensor:
+    """Return ``mixing @ vectors``; for a few classes, a call to the matrix library costs more."""
+    if mixing.shape[1] > 3:
+        return mixing @ vectors
+    return TENSORFLOW.sum(mixing[..., None] * vectors[:, None], axis=-2)
 
 
 def _sum_blocks(data: Layout, coefficients: list[Tensor]) -> list[Tensor]:

@@ -72,7 +72,7 @@ def run_group(
     for first in range(0, max(1, plan.n_draws), capacity):
         n_draws = min(capacity, plan.n_draws - first)
         n_passes = min(affordable, 16 * n_draws + 1)
-        limits = [np.array(limit, np.int32) for limit in (n_draws, n_passes)]
+        limits = [np.array(limit, np.int32) for limit in (n_draws, n_passes, plan.max_depth)]
         gains = plan.gain * (1 + first + np.arange(capacity + 1)) ** -0.6
         settings = kernel.Settings._make([*limits, *numbers, gains, momenta, uniforms])
         rng.standard_normal(out=momenta[:n_draws], dtype=dtype)
@@ -81,7 +81,7 @@ def run_group(
             leaves = model.copy()
             structures = (structure, flatten(settings, leaves, dtype), flatten(state, leaves))
             before = state.count.clip(0).sum()
-            state = unflatten(structures[2], iter(program(structures, plan.max_depth)(leaves)))
+            state = unflatten(structures[2], iter(program(structures)(leaves)))
             if report:
                 report(int(state.count.clip(0).sum() - before))
         kept = slice((-first - 1) % plan.thin, n_draws, plan.thin)

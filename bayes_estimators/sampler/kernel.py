@@ -41,6 +41,7 @@ class Settings(NamedTuple):
 
     n_draws: Tensor  # stop when every chain has this many
     n_passes: Tensor  # or after this many gradients
+    max_depth: Tensor
     frequency: Tensor
     longest_step: Tensor
     target_accept: Tensor
@@ -104,7 +105,7 @@ def initial_state(z: Array, step: Array, capacity: int, max_depth: int) -> State
     n_chains = len(z)
     zeros, counts = np.zeros(n_chains), np.zeros(n_chains, np.int32)
     sample, end = Sample(z, 0 * z, zeros), End(z, z)
-    starts = np.zeros((max(1, max_depth - 1), *z.shape), z.dtype)
+    starts = np.zeros((max(9, max_depth - 1), *z.shape), z.dtype)
     tree = Tree._make([end, end, End(starts, starts), sample, counts, counts, *[zeros] * 5, step])
     rows = np.zeros((capacity + 1, *z.shape), z.dtype)
     record = Record(rows, rows, np.zeros((capacity + 1, n_chains, len(STATISTICS))))
@@ -113,7 +114,6 @@ def initial_state(z: Array, step: Array, capacity: int, max_depth: int) -> State
 
 def advance(
     density: Callable[[Tensor], tuple[Tensor, Tensor]],
-    max_depth: int,
     settings: Settings,
     state: State,
 ) -> State:
@@ -125,7 +125,7 @@ def advance(
     def one_pass(index: Tensor, state: State) -> tuple[Tensor, State]:
         jitter, *choices = tf.unstack(settings.uniforms[index])
         tree = _begin(settings, state, jitter)
-        return index + 1, _extend(density, max_depth, settings, state._replace(tree=tree), choices)
+        return index + 1, _extend(density, settings, state._replace(tree=tree), choices)
 
     return tf.while_loop(unfinished, one_pass, (0, state))[1]
 
@@ -178,7 +178,6 @@ def _begin(settings: Settings, state: State, jitter: Tensor) -> Tree:
 
 def _extend(
     density: Callable[[Tensor], tuple[Tensor, Tensor]],
-    max_depth: int,
     settings: Settings,
     state: State,
     choices: list[Tensor],
@@ -209,7 +208,7 @@ def _extend(
     doubled = tf.equal(place + 1, length) & ~abandoned
     depth = tree.depth + tf.cast(doubled, tf.int32)
     starting, wanted = state.count < 0, state.count < settings.n_draws
-    turned = _approaching(front, tree.back) | (depth >= max_depth)
+    turned = _approaching(front, tree.back) | (depth >= settings.max_depth)
     done = starting | abandoned | (doubled & turned)
     # Favouring the new subtree over the old points moves the draw further (Betancourt, A.3.2).
     moves = doubled & wanted & (between * tree.weight < subtree_weight)

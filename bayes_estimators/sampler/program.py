@@ -75,11 +75,11 @@ class Program:
     cost. So each caller that runs at the same time gets a session to itself.
     """
 
-    def __init__(self, structures: tuple[Hashable, ...], max_depth: int) -> None:
+    def __init__(self, structures: tuple[Hashable, ...]) -> None:
         def run(*tensors: Tensor) -> list[Tensor]:
             leaves = iter(tensors)
             density, settings, state = (unflatten(structure, leaves) for structure in structures)
-            return tf.nest.flatten(kernel.advance(density, max_depth, settings, state))
+            return tf.nest.flatten(kernel.advance(density, settings, state))
 
         with tf.Graph().as_default() as self._graph:
             leaves = [leaf for structure in structures for leaf in _leaves(structure)]
@@ -107,7 +107,7 @@ _LOCK = threading.Lock()
 _trace = functools.lru_cache(MAX_PROGRAMS)(Program)
 
 
-def program(structures: tuple[Hashable, ...], max_depth: int) -> Program:
+def program(structures: tuple[Hashable, ...]) -> Program:
     """Return the program for these structures; the most recently used are kept."""
     with _LOCK:
-        return _trace(structures, max_depth)
+        return _trace(structures)

@@ -10,13 +10,14 @@ from bayes_estimators.sampler.group import LONGEST_STEP, Plan, Window
 
 # Below this step the posterior is far enough from normal for longer windows to pay.
 _SLOW_STEP = 0.35
-# The shortest steps that span half a period in 1, 3 and 7 gradients, with a margin for the
+# The shortest steps that span half a period in 1, 3, 7, ... gradients, with a margin for the
 # jitter and for the longer periods of the skewed posteriors that need the lower ones.
-_RUNGS = (LONGEST_STEP, 0.87, 0.46)
+_RUNGS = (LONGEST_STEP, 0.87, 0.49, 0.245, 0.13, 0.066)
 # A rise in energy this large shows a region where the step is unstable, and is more common than a
 # divergence.
 _UNSTABLE = 100.0
 _MAX_TRIALS = 4
+_STUCK = 10.0  # a chain whose step is this many times shorter than the others' is restarted
 _USUAL_LENGTH = 200  # a shorter `n_warmup` shrinks every window in proportion
 
 
@@ -41,7 +42,7 @@ class Warmup:
                 chains.move_to(*approximate(mean_point(chains.model, vectors)))
             self._refine(self._tune(25))
         else:
-            window = self._tune(16)
+            window = self._tune(16, depth=4)
             if self.n_draws >= self._least and self._is_normal(window):
                 chains.step[:] = LONGEST_STEP
                 return
@@ -70,7 +71,7 @@ class Warmup:
     def _settle(self, longest: float = LONGEST_STEP) -> None:
         """Learn the metric while the step is short, then fix the integrator and the step."""
         chains = self.chains
-        window = self._tune(20)
+        window = self._tune(20, depth=5)
         if chains.step[0] < _SLOW_STEP:
             for length in (30, 60):
                 self._refine(window)
@@ -88,7 +89,7 @@ class Warmup:
         steps = []
         for rotate in (False, True):
             self.plan = self.plan._replace(rotate=rotate)
-            self._tune(12, gain=0.5)
+            self._tune(12, gain=0.5, depth=4)
             steps.append(self.chains.step[0])
         self.plan = self.plan._replace(rotate=bool(steps[1] >= steps[0]))
         self.chains.step[:] = max(steps)
@@ -108,22 +109,28 @@ class Warmup:
         if len(z) >= 32 and np.isfinite(gradient).all():
             chains.move_to(chains.model, chains.metric.refined(z, gradient))
 
-    def _window(self, length: int, gain: float = 0.0) -> Window:
-        length = max(2, round(length * self._share))
-        self.n_draws += length
-        return self.chains.run(self.plan._replace(n_draws=length, gain=gain))
+    def _tune(self, length: int, gain: float = 1.0, depth: int = 20) -> Window:
+        """Run a window while each chain tunes its step, and give them all the typical one.
 
-    def _tune(self, length: int, gain: float = 1.0) -> Window:
-        """Run a window while each chain tunes its step, and give them all the typical one."""
-        window = self._window(length, gain)
-        steps = np.c_[window.statistic("step_size")[:, window.z.shape[1] // 2 :], window.last_step]
-        self.chains.step[:] = np.exp(np.median(np.log(steps).mean(axis=1)))
-        return window
+        Shallow trees are enough to find the step, and to make a first correction of the metric.
+        """
+        length, depth = max(2, round(length * self._share)), min(depth, self.plan.max_depth)
+        self.n_draws += length
+        window = self.chains.run(self.plan._replace(n_draws=length, gain=gain, max_depth=depth))
+        steps = np.c_[window.statistic("step_size")[:, length // 2 :], window.last_step]
+        log_steps = np.log(steps).mean(axis=1)
+        self.chains.step[:] = np.exp(np.median(log_steps))
+        # A chain that was thrown into a stiff corner at the start would spoil the metric.
+        moving = log_steps > np.median(log_steps) - np.log(_STUCK)
+        stuck = np.flatnonzero(~moving)
+        self.chains.z[stuck] = window.z[moving][np.arange(len(stuck)) % moving.sum(), length // 2]
+        return Window._make(part[moving] for part in window)
 
 
 def _efficient_step(step: float, longest: float) -> float:
     """Round to a rung: a step between two costs as much as the shorter, and is less accurate."""
-    for rung, least in zip(_RUNGS, (0.95, 0.8, 0.9), strict=True):
-        if rung <= longest and step >= least * rung:
-            return rung
+    for index, rung in enumerate(_RUNGS):
+        if rung <= longest and step >= (0.8 if index else 0.95) * rung:
+            # Where trees are long, the posterior has slow directions that a longer span helps.
+            return rung if rung > _SLOW_STEP else max(rung, step)
     return step
