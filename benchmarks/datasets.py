@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
-from sklearn.datasets import load_breast_cancer, load_digits, make_blobs
+from sklearn.datasets import load_breast_cancer, load_digits, make_blobs, make_classification
 from sklearn.preprocessing import scale
 
 from benchmarks import REPOSITORY, Unavailable
@@ -76,6 +76,18 @@ def wells() -> Data:
     frame = _r_dataset("carData", "Wells")
     X = np.column_stack([frame["distance"] / 100, frame["arsenic"]])
     return X, (frame["switch"] == "yes").to_numpy(int)
+
+
+def caravan() -> Data:
+    """Who of 5,822 customers bought a policy: 85 raw, overlapping counts, and a rare class."""
+    frame = _r_dataset("ISLR", "Caravan").drop(columns="rownames")
+    return frame.drop(columns="Purchase").to_numpy(float), (frame["Purchase"] == "Yes").to_numpy(
+        int
+    )
+
+
+def five_classes() -> Data:
+    return make_classification(5000, 20, n_informative=10, n_classes=5, random_state=0)
 
 
 def mroz() -> Data:

@@ -130,6 +130,8 @@ WORKLOADS: dict[str, Workload] = {
             peers=("numpyro-diag-f32",),
             n_seeds=2,
         ),
+        Workload("caravan", datasets.caravan, target=3, n_seeds=1),
+        Workload("five-classes-5000x20", datasets.five_classes, target=3, n_seeds=1),
         Workload(
             "grid-search",
             datasets.breast_cancer,

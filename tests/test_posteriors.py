@@ -139,7 +139,8 @@ def test_every_integrator_and_precision_is_exact(problem, dtype, integrator):
 
 @pytest.mark.parametrize("bug", BUGS)
 def test_quadrature_catches_a_planted_bug(bug):
-    model, X, y, exact = heavily_truncated()
+    # Only the prior bounds a separable fit, so that is where its width shows.
+    model, X, y, exact = separable_logistic() if "prior" in bug else heavily_truncated()
     with planted(bug), forced("rotation", np.float32), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         model.fit(X, y)

@@ -86,7 +86,9 @@ def test_an_oversized_model_is_refused_under_a_memory_cap():
 
 
 @pytest.mark.parametrize("n_jobs", [None, 2])
-def test_ctrl_c_stops_every_thread_early(monkeypatch, n_jobs):
+def test_ctrl_c_stops_every_thread_early(monkeypatch, request, n_jobs):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell may ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     call, calls = program.Program.__call__, []
 
     def interrupt_the_tenth(self, leaves):

@@ -39,7 +39,7 @@ n_chains : int, default=8
 n_draws : int, default=500
     Stored draws per chain.
 n_warmup : int or "auto", default="auto"
-    Warm-up draws per chain. "auto" runs as many as the posterior's shape needs.
+    The least number of warm-up draws per chain. "auto" runs as many as the posterior's shape needs.
 target_accept : float, default=0.8
     The mean acceptance probability that the step is tuned to.
 max_tree_depth : int, default=10

@@ -35,8 +35,8 @@ class BayesianTruncatedRegressor(BoundedRegressor):
     >>> X = rng.uniform(0, 2, (1000, 1))
     >>> y = 3 * X[:, 0] - 1 + rng.normal(size=1000)
     >>> seen = (1 < y) & (y < 5)
-    >>> model = BayesianTruncatedRegressor(lower=1, upper=5, random_state=0).fit(X[seen], y[seen])
-    >>> model.coef_.round()
+    >>> model = BayesianTruncatedRegressor(lower=1, upper=5, noise_scale=1, random_state=0)
+    >>> model.fit(X[seen], y[seen]).coef_.round()
     array([3.])
     """
 

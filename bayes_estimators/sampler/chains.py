@@ -37,7 +37,8 @@ class Chains:
     ) -> None:
         self.model, self.metric, self.n_chains, self.n_gradients = model, metric, n_chains, 0
         self._seed, self._n_jobs, self._progress = seed, n_jobs, progress
-        self._data = lay_out(model.likelihood, dtype)
+        # The check of float32 compares its errors between chains, so it needs a few.
+        self._data = lay_out(model.likelihood, dtype if n_chains >= 4 else np.float64)
         self._work = model.likelihood.work
         size = model.parameters.size
         self._n_groups = -(-n_chains // (8 if n_chains >= 16 else 4))

@@ -47,8 +47,8 @@ def bucket(length: int) -> int:
 def lay_out(likelihood: Likelihood, dtype: type) -> Layout:
     """Copy the data into the working precision."""
     location, scale, n = likelihood.location, likelihood.scale, len(likelihood.weight)
-    # Both products with a block run from cache, and are too small for XLA to split over threads.
-    block = int(np.clip(2 ** int(np.log2(2**15 / max(1, len(location.dense)))), 256, 1024))
+    # A block takes about 256 kB, so the second product with it runs from cache.
+    block = int(np.clip(2 ** round(math.log2(2**16 / max(1, len(location.dense)))), 256, 1024))
     if location.sparse is not None or bucket(n) <= 3 * block:
         block, capacity = bucket(n), 1
     else:
