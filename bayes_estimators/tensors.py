@@ -31,6 +31,9 @@ def _quiet_start() -> Iterator[None]:
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)
+        if not gc.get_freeze_count():  # moves them to the oldest generation, unscanned
+            gc.freeze()
+            gc.unfreeze()
         if collecting:
             gc.enable()
 

@@ -21,9 +21,10 @@ def _peak_bytes() -> int:
 
 
 def _large_fit(make_data: Any, *shape: int) -> tuple[float, int, int]:
-    """Return a warm fit's seconds and gradients, and the peak memory beyond a small fit's."""
+    """Return a warm fit's seconds and gradients, and the peak memory beyond small fits'."""
     workload = WORKLOADS["blobs"]
-    ours.make_estimator(workload, 0).fit(*workload.make_data())
+    for width in (2, 50):  # the compiler's own memory levels off at its second program
+        ours.make_estimator(workload, 0).fit(*datasets.binary(3000, width))
     baseline = _peak_bytes()
     X, y = make_data(*shape)
     ours.make_estimator(workload, 0).fit(X, y)

@@ -3,12 +3,12 @@
 import numpy as np
 from tqdm.auto import tqdm
 
-from bayes_estimators.arrays import NUMPY, Array
+from bayes_estimators.arrays import NUMPY, Array, chunks
 from bayes_estimators.model.build import Model
 from bayes_estimators.model.parameters import Unpacked
 from bayes_estimators.posterior.convergence import convergence
 from bayes_estimators.posterior.diagnostics import MIN_ESS, Diagnostics
-from bayes_estimators.posterior.draws import Draws, Labels, Posterior, as_matrix
+from bayes_estimators.posterior.draws import Draws, Labels, Posterior
 from bayes_estimators.sampler.approximation import approximate, find_mode, find_start
 from bayes_estimators.sampler.chains import Chains, flat
 from bayes_estimators.sampler.group import Plan, Window
@@ -112,18 +112,32 @@ class _Run:
         window = window._replace(z=window.z[:, 1::2], gradient=window.gradient[:, 1::2])
         return self._judge(window, 2 * thin)
 
+    def _named(self, z: Array) -> tuple[Draws, Array]:
+        """Bring whitened draws to the user's units, a few chains at a time to bound the memory."""
+        model, metric = self._chains.model, self._chains.metric
+        parts, log_priors = [], []
+        for chunk in chunks(len(z), z[0].size, 2**20):
+            unpacked = model.parameters.unpack(NUMPY, metric.unwhiten(flat(z[chunk])))
+            part, log_prior = model.readout.named(model.parameters, unpacked, self._rng)
+            parts.append(part)
+            log_priors.append(log_prior)
+        draws = {
+            name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])
+        }
+        return draws, np.concatenate(log_priors)
+
     def _judge(self, window: Window, thin: int) -> Window:
         chains, n_chains = self._chains, self._options.n_chains
-        parameters = chains.model.parameters
-        unpacked = parameters.unpack(NUMPY, chains.metric.unwhiten(flat(window.z)))
-        self.draws, log_prior = chains.model.readout.named(parameters, unpacked, self._rng)
+        self.draws, log_prior = self._named(window.z)
         stored = flat(window.statistics[:, thin - 1 :: thin])
         self.statistics = {**dict(zip(STATISTICS, stored.T, strict=True)), "log_prior": log_prior}
         self.statistics["diverging"] = window.statistic("diverging").reshape(-1, thin).max(1) > 0
+        matrices = (values.reshape(len(values), -1) for values in self.draws.values())
+        checks = [convergence(matrix, n_chains) for matrix in matrices]
         self.diagnostics = Diagnostics(
             n_chains,
             self._labels.parameter_names(self.draws),
-            *convergence(as_matrix(self.draws), n_chains),
+            *map(np.concatenate, zip(*checks, strict=True)),
             n_divergences=int(window.statistic("diverging").sum()),
             n_gradients=chains.n_gradients,
             n_warmup=self._warmup.n_draws,

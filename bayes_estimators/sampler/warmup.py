@@ -11,8 +11,9 @@ from bayes_estimators.sampler.group import LONGEST_STEP, Plan, Window
 # Below this step the posterior is far enough from normal for longer windows to pay.
 _SLOW_STEP = 0.35
 # The shortest steps that span half a period in 1, 3, 7, ... gradients, with a margin for the
-# jitter and for the longer periods of the skewed posteriors that need the lower ones.
-_RUNGS = (LONGEST_STEP, 0.87, 0.49, 0.245, 0.13, 0.066)
+# jitter and for the longer periods of the skewed posteriors that need the lower ones. Each
+# has the least tuned step that is rounded up to it.
+_RUNGS = {LONGEST_STEP: 1.6, 0.87: 0.65, 0.49: 0.39, 0.245: 0.2, 0.13: 0.104, 0.066: 0.053}
 # A rise in energy this large shows a region where the step is unstable, and is more common than a
 # divergence.
 _UNSTABLE = 100.0
@@ -55,7 +56,7 @@ class Warmup:
         for attempts_left in reversed(range(_MAX_TRIALS)):
             window = chains.run(self.plan._replace(n_draws=n_draws))
             stable = window.statistic("max_energy_error").max() < _UNSTABLE
-            fits = chains.step[0] < _RUNGS[0] or self._is_normal(window)
+            fits = chains.step[0] < LONGEST_STEP or self._is_normal(window)
             if (stable and fits) or not attempts_left:
                 break
             self.n_draws += n_draws
@@ -98,7 +99,7 @@ class Warmup:
         """Tell whether one step per draw will do. A refused draw then repeats, so ask for more."""
         wanted = 1 - 0.7 * (1 - self.plan.target_accept)
         return bool(
-            self.chains.step[0] > 0.95 * LONGEST_STEP
+            self.chains.step[0] > _RUNGS[LONGEST_STEP]
             and window.statistic("acceptance_rate").mean() > wanted
         )
 
@@ -129,8 +130,8 @@ class Warmup:
 
 def _efficient_step(step: float, longest: float) -> float:
     """Round to a rung: a step between two costs as much as the shorter, and is less accurate."""
-    for index, rung in enumerate(_RUNGS):
-        if rung <= longest and step >= (0.8 if index else 0.95) * rung:
+    for rung, least in _RUNGS.items():
+        if rung <= longest and step >= least:
             # Where trees are long, the posterior has slow directions that a longer span helps.
             return rung if rung > _SLOW_STEP else max(rung, step)
     return step
