@@ -313,3 +313,16 @@ class TestUnseenLevels:
         each = special.softmax(logits, axis=-1)
         found = model.predict_proba(pd.DataFrame({"x": [2.0], "site": ["elsewhere"]}))[0]
         assert_within(found, each.mean(axis=(0, 1)), each.std(axis=(0, 1)) / np.sqrt(len(lines)))
+
+
+@pytest.mark.parametrize("kind", [BayesianTruncatedRegressor, BayesianCensoredRegressor])
+@pytest.mark.parametrize("noise_scale", [None, 1.0])
+def test_the_mean_is_that_of_the_draws_near_the_data_and_far_from_it(rng, kind, noise_scale):
+    """Near rows are averaged by interpolation, and far ones, whose draws spread widely, are not."""
+    X = rng.normal(size=(3000, 1))
+    y = X[:, 0] + rng.normal(size=3000)
+    seen = np.abs(y) < 2
+    model = kind(lower=-2, upper=2, noise_scale=noise_scale, random_state=0).fit(X[seen], y[seen])
+    new = np.r_[0, np.geomspace(0.1, 1e4, 40), -np.geomspace(0.1, 1e4, 40)][:, None]
+    exact = model.predict_draws(new).mean(axis=0)
+    np.testing.assert_allclose(model.predict(new), exact, rtol=0, atol=1e-9)

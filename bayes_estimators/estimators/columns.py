@@ -1,5 +1,6 @@
 """The roles of X's columns: features, group labels, bounds and predictors of the noise."""
 
+import datetime
 import numbers
 from dataclasses import dataclass, replace
 from typing import Any
@@ -70,8 +71,8 @@ class Columns:
                 estimator=estimator,
                 input_name="X",
             )
-        except ValueError:
-            self._reject_text(X)
+        except (TypeError, ValueError):
+            self._reject_non_numbers(X)
             raise
         if sparse.issparse(features):
             features = sparse.csr_array(
@@ -96,13 +97,15 @@ class Columns:
             upper,
         )
 
-    def _reject_text(self, X: Any) -> None:
+    def _reject_non_numbers(self, X: Any) -> None:
         for column in [] if sparse.issparse(X) else self.features:
-            values = column_values(X, column)
-            if values.dtype.kind in "OU" and (text := [v for v in values if isinstance(v, str)]):
+            values, name = column_values(X, column), self.names[column]
+            kinds = (str, datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
+            others = (value for value in values if isinstance(value, kinds))
+            if values.dtype.kind in "OUMm" and (first := next(others, None)) is not None:
                 raise ValueError(
-                    f"Column {self.names[column]!r} of X holds text, such as {text[0]!r}. Encode "
-                    "it with OneHotEncoder, or name it in group_columns."
+                    f"Column {name!r} of X holds {first!r}, which is not a number. Encode labels "
+                    "with OneHotEncoder or name them in group_columns; turn times into numbers."
                 )
 
     def _labels(self, X: Any, column: int) -> Array:
@@ -111,8 +114,8 @@ class Columns:
         return labels.astype(str) if labels.dtype.kind in "mM" else labels
 
     def _codes(self, X: Any, column: int, levels: Array) -> Array:
-        numbers = {level: number for number, level in enumerate(levels.tolist())}
-        return np.array([numbers.get(label, -1) for label in self._labels(X, column).tolist()])
+        codes = {level: code for code, level in enumerate(levels.tolist())}
+        return np.array([codes.get(label, -1) for label in self._labels(X, column).tolist()])
 
     def _bound(self, X: Any, column: int | None, constant: float) -> Array | None:
         if column is None:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayes_estimators.arrays import Array, Ops, Tensor
+from bayes_estimators.families.smooth_mean import MIN_DRAWS, smooth_mean
 
 
 class Response(NamedTuple):
@@ -74,7 +75,24 @@ class Outcome(ABC):
 
     def mixture_mean(self) -> Array:
         """Return the mixture's mean, keeping the axis of draws with length 1."""
-        return np.clip(self.mean().mean(-1, keepdims=True), *self.limits)
+        kind, bounds = type(self), (self.lower, self.upper)
+        bounded = self.lower is not None or self.upper is not None
+        if not (bounded and self.scale.ndim == 1 and len(self.scale) >= MIN_DRAWS):
+            return np.clip(self.mean().mean(-1, keepdims=True), *self.limits)
+        tolerance = 1e-8 * np.minimum(self.scale.min(), self.limits[1] - self.limits[0])
+        mean = smooth_mean(
+            lambda location, scale: kind(location, scale, *bounds).mean(),
+            self.location,
+            self.scale,
+            tolerance,
+        )
+        rough = np.isnan(mean.ravel())
+        if rough.any():
+            own = (None if bound is None else bound[rough] for bound in bounds)
+            mean[rough] = (
+                kind(self.location[rough], self.scale, *own).mean().mean(-1, keepdims=True)
+            )
+        return np.clip(mean, *self.limits)
 
     def mixture_moments(self) -> tuple[Array, Array]:
         """Return the mixture's mean and variance, keeping the axis of draws with length 1."""

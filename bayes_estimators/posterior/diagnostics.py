@@ -20,7 +20,7 @@ class Diagnostics:
     n_chains : int
         The number of chains.
     parameter_names : list of str
-        The parameters, in the order of the next three arrays and of `summary`.
+        The parameters, in the order of the next three arrays.
     rhat, ess_bulk, ess_tail : ndarray of shape (n_parameters,)
         Rank-normalised split R-hat, and bulk and tail effective sample sizes.
     n_divergences : int

@@ -108,6 +108,9 @@ class Predictor:
         `width` is the number of cells that it makes for each row, if more than the predictors.
         """
         allowed = int(sklearn.get_config()["working_memory"] * 2**20) // (8 * _TEMPORARIES)
+        # Once glibc has freed a block this large, it stops returning each chunk's temporaries to
+        # the system and faulting them in again, which takes twice as long as the arithmetic.
+        np.empty(min(CACHE_CELLS, allowed) * _TEMPORARIES)
         result = np.empty(0)
         for index in chunks(len(rows), max(width, self.weights[0].size), min(CACHE_CELLS, allowed)):
             part = function(self.chunk(rows, index))

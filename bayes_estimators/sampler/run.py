@@ -133,11 +133,13 @@ class _Run:
         self.statistics = {**dict(zip(STATISTICS, stored.T, strict=True)), "log_prior": log_prior}
         self.statistics["diverging"] = window.statistic("diverging").reshape(-1, thin).max(1) > 0
         matrices = (values.reshape(len(values), -1) for values in self.draws.values())
-        checks = [convergence(matrix, n_chains) for matrix in matrices]
+        rhat, ess_bulk, ess_tail = np.hstack([convergence(part, n_chains) for part in matrices])
         self.diagnostics = Diagnostics(
             n_chains,
             self._labels.parameter_names(self.draws),
-            *map(np.concatenate, zip(*checks, strict=True)),
+            rhat,
+            ess_bulk,
+            ess_tail,
             n_divergences=int(window.statistic("diverging").sum()),
             n_gradients=chains.n_gradients,
             n_warmup=self._warmup.n_draws,
