@@ -110,7 +110,7 @@ class Predictor:
         allowed = int(sklearn.get_config()["working_memory"] * 2**20) // (8 * _TEMPORARIES)
         # Once glibc has freed a block this large, it stops returning each chunk's temporaries to
         # the system and faulting them in again, which takes twice as long as the arithmetic.
-        np.empty(min(CACHE_CELLS, allowed) * _TEMPORARIES)
+        np.empty(min(CACHE_CELLS, allowed) * _TEMPORARIES // 2)  # it then keeps twice this
         result = np.empty(0)
         for index in chunks(len(rows), max(width, self.weights[0].size), min(CACHE_CELLS, allowed)):
             part = function(self.chunk(rows, index))
