@@ -79,7 +79,7 @@ class Outcome(ABC):
         bounded = self.lower is not None or self.upper is not None
         if not (bounded and self.scale.ndim == 1 and len(self.scale) >= MIN_DRAWS):
             return np.clip(self.mean().mean(-1, keepdims=True), *self.limits)
-        tolerance = 1e-8 * np.minimum(self.scale.min(), self.limits[1] - self.limits[0])
+        tolerance = 1e-9 * np.minimum(self.scale.min(), self.limits[1] - self.limits[0])
         mean = smooth_mean(
             lambda location, scale: kind(location, scale, *bounds).mean(),
             self.location,

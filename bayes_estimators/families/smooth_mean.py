@@ -1,6 +1,6 @@
 """The mean over many draws of a smooth function of location and scale, from a few of its values.
 
-Over one row's draws the function is a low-degree polynomial to eight digits or more. So it is
+Over one row's draws the function is a low-degree polynomial to nine digits or more. So it is
 interpolated on a Chebyshev grid, and the polynomial averaged through the draws' moments, which
 cost one multiplication each. The last coefficients show, row by row, whether that held.
 """
