@@ -38,10 +38,24 @@ def _quiet_start() -> Iterator[None]:
             gc.enable()
 
 
+@contextmanager
+def _without_keras() -> Iterator[None]:
+    """Skip the optional import of Keras, a third of the whole; `tf.keras` loads it on first use."""
+    name = "keras.src.optimizers"
+    blocked = "keras" not in sys.modules
+    if blocked:
+        sys.modules[name] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        if blocked:
+            del sys.modules[name]
+
+
 # Lets each session size its own pool of threads, instead of the first deciding for the process.
 os.environ["TF_OVERRIDE_GLOBAL_THREADPOOL"] = "1"
 
-with _quiet_start():
+with _quiet_start(), _without_keras():
     import tensorflow as tf
     from tensorflow.compiler.tf2xla.python.xla import optimization_barrier
     from tensorflow.core.protobuf.config_pb2 import CallableOptions as CallableOptions

@@ -13,6 +13,7 @@ from distributed import Client, LocalCluster
 from processes import run_script
 from sklearn.datasets import make_classification
 from sklearn.model_selection import GridSearchCV, KFold
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from bayes_estimators import BayesianLogisticClassifier, log_density_scorer
 
@@ -38,9 +39,18 @@ def test_n_jobs_changes_no_draw(n_chains):
     assert not np.array_equal(draws(1, n_chains=n_chains), alone)
 
 
+def test_the_threads_of_blas_change_no_draw():
+    data, results = make_classification(5000, 120, random_state=0), []
+    for n_threads in (1, 2):
+        with threadpool_limits(n_threads):
+            results.append(BayesianLogisticClassifier(random_state=0).fit(*data).coef_samples_)
+    np.testing.assert_array_equal(*results)
+
+
 def test_fits_from_several_threads_at_once():
-    with ThreadPoolExecutor(4) as pool:
+    with threadpool_limits(2), ThreadPoolExecutor(4) as pool:
         together = list(pool.map(lambda seed: draws(seed, n_jobs=2), range(8)))
+        assert {library["num_threads"] for library in threadpool_info()} == {2}
     np.testing.assert_array_equal(together, [draws(seed) for seed in range(8)])
 
 
@@ -57,15 +67,13 @@ def test_a_fit_computes_on_one_core():
     run_script("""
         import time
         from sklearn.datasets import make_classification
-        from threadpoolctl import threadpool_limits
         from bayes_estimators import BayesianLogisticClassifier
         data = make_classification(20_000, 20, random_state=0)
         model = BayesianLogisticClassifier(random_state=0).fit(*data)
-        with threadpool_limits(1):  # as joblib does in its workers
-            time.sleep(0.5)
-            cpu, wall = time.process_time(), time.perf_counter()
-            model.set_params(n_draws=2000).fit(*data)
-            assert time.process_time() - cpu < 1.3 * (time.perf_counter() - wall)
+        time.sleep(0.5)
+        cpu, wall = time.process_time(), time.perf_counter()
+        model.set_params(n_draws=2000).fit(*data)
+        assert time.process_time() - cpu < 1.3 * (time.perf_counter() - wall)
     """)
 
 

@@ -113,6 +113,19 @@ def test_a_default_fit_prints_nothing():
     assert run_script(script) == ("", "")
 
 
+def test_a_fit_leaves_keras_to_be_loaded_on_first_use():
+    run_script("""
+        import sys
+        from bayes_estimators import BayesianLogisticClassifier
+        BayesianLogisticClassifier(random_state=0).fit([[0], [1]], [0, 1])
+        assert not any(name.startswith("keras") for name in sys.modules)
+        import tensorflow as tf
+        weight = tf.Variable(1.0)
+        tf.keras.optimizers.SGD(0.25).apply_gradients([(tf.constant(2.0), weight)])
+        assert weight == 0.5
+    """)
+
+
 def test_verbose_shows_divergences_and_time_left(capsys):
     BayesianLogisticClassifier(verbose=1, n_jobs=2, random_state=0).fit([[0], [1]], [0, 1])
     last = capsys.readouterr().err.rsplit("\r")[-1]

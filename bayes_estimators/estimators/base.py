@@ -22,6 +22,7 @@ from bayes_estimators.model.rows import Rows
 from bayes_estimators.posterior.draws import Labels
 from bayes_estimators.posterior.predictor import Chunk, Predictor
 from bayes_estimators.priors.copying import allow_copies
+from bayes_estimators.threads import single_threaded_blas
 
 
 class BayesianLinearModel(FittedAttributes, BaseEstimator, ABC):
@@ -55,7 +56,8 @@ class BayesianLinearModel(FittedAttributes, BaseEstimator, ABC):
             If the checks in ``diagnostics_`` still fail after the sampler has tried harder.
         """
         fresh = copy.copy(self)
-        problems = fresh._fit(X, y, sample_weight).problems()
+        with single_threaded_blas():
+            problems = fresh._fit(X, y, sample_weight).problems()
         if problems:
             message = f"The draws may not represent the posterior: {'; '.join(problems)}."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
