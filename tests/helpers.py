@@ -41,7 +41,8 @@ def weighted_moments(points, log_weights):
 
 def grid_moments(log_density, *ranges, n=61):
     """Integrate over a box by the trapezoid rule, which converges fast if its faces are empty."""
-    axes = np.meshgrid(*(np.linspace(*ends, n) for ends in ranges), indexing="ij")
+    lines = map(np.linspace, *np.transpose(ranges), np.broadcast_to(n, len(ranges)))
+    axes = np.meshgrid(*lines, indexing="ij")
     values = log_density(*(axis[..., None] for axis in axes))
     inner = values[(slice(1, -1),) * len(ranges)]
     assert special.logsumexp(values) - special.logsumexp(inner) < 1e-5

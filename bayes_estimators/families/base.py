@@ -21,6 +21,10 @@ class Response(NamedTuple):
     lower: Tensor = None
     upper: Tensor = None
 
+    def take(self, index: Any) -> "Response":
+        """Index every part alike."""
+        return Response(*(None if part is None else part[index] for part in self))
+
 
 class Pointwise(NamedTuple):
     """Each row's log density, ``(..., 1, n)``, and its derivatives in the predictors."""

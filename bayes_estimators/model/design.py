@@ -42,6 +42,13 @@ class Design:
         """Map ``(k, n)`` derivatives in the predictors to ``(k, p)`` in the coefficients."""
         return self._centred(np.hstack([(part @ scores.T).T for part in self._parts]))
 
+    def rows(self, index: Array | slice) -> Array:
+        """Return a few rows as a dense ``(rows, p)`` array."""
+        parts = [self.dense[:, index]]
+        if self.sparse is not None:
+            parts.append(self.sparse[:, index].toarray())
+        return self._centred(np.vstack(parts).T)
+
     def gram(self, weight: Array, other: "Design") -> Array:
         """Return ``self diag(weight) other'``."""
         blocks = [[_gram(left, weight, right) for right in other._parts] for left in self._parts]

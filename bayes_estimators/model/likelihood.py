@@ -1,6 +1,7 @@
 """The weighted log likelihood in float64, with the derivatives that Newton's method needs."""
 
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,6 +55,18 @@ class Likelihood:
         location = self.location.project(scores[: self.n_vectors]).ravel()
         return np.append(location, self.scale.project(scores[-1:])) if self.scale else location
 
+    def curvature(self, bends: Iterable[Array]) -> Array:
+        """Map each channel's second derivatives with all channels to those in the coefficients."""
+        designs = self.designs
+        edges = np.cumsum([0] + [design.size for design in designs])
+        result = np.zeros((edges[-1], edges[-1]))
+        for i, bend in enumerate(bends):
+            for j in range(i, len(designs)):
+                block = designs[i].gram(bend[j], designs[j])
+                result[edges[i] : edges[i + 1], edges[j] : edges[j + 1]] = block
+                result[edges[j] : edges[j + 1], edges[i] : edges[i + 1]] = block.T
+        return result
+
     def evaluate(self, channels: Array) -> tuple[float, Array]:
         """Return the log likelihood, and its derivatives in the channels."""
         total, scores = 0.0, np.empty_like(channels)
@@ -70,7 +83,7 @@ class Likelihood:
             NUMPY,
             np.dot(self.mixing, channels[: self.n_vectors]),
             channels[-1:] if self.scale else 0.0,
-            Response(*(None if part is None else part[rows] for part in self.response)),
+            self.response.take(rows),
         )
 
 
@@ -90,16 +103,8 @@ class Expansion:
     @functools.cached_property
     def matrix(self) -> Array:
         """The curvature matrix."""
-        designs = self.likelihood.designs
-        edges = np.cumsum([0] + [design.size for design in designs])
-        result = np.zeros((edges[-1], edges[-1]))
-        for i, design in enumerate(designs):
-            bend = self._bend(np.eye(len(designs))[:, i, None])
-            for j in range(i, len(designs)):
-                block = design.gram(bend[j], designs[j])
-                result[edges[i] : edges[i + 1], edges[j] : edges[j + 1]] = block
-                result[edges[j] : edges[j + 1], edges[i] : edges[i + 1]] = block.T
-        return result
+        units = np.eye(len(self._channels))[..., None]
+        return self.likelihood.curvature(map(self._bend, units))
 
     @functools.cached_property
     def diagonal(self) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import fft, special
 
 from bayes_estimators.arrays import Array, chunks, sorted_quantile
+from bayes_estimators.threads import map_in_threads
 
 
 class Convergence(NamedTuple):
@@ -16,18 +17,20 @@ class Convergence(NamedTuple):
     ess_tail: Array
 
 
-def convergence(draws: Array, n_chains: int) -> Convergence:
+def convergence(draws: Array, n_chains: int, n_threads: int = 1) -> Convergence:
     """Assess ``(draws, parameters)``, stored chain after chain."""
     total, n_parameters = draws.shape
     kept = 2 * n_chains * (total // n_chains // 2)
     # Tied draws share their mean rank, so ranks come in halves.
     scores = special.ndtri((np.arange(2 * kept - 1) / 2 + 1 - 3 / 8) / (kept + 1 / 4))
-    results = np.empty((3, n_parameters))
+
+    def assess(chunk: slice) -> Array:
+        series = np.ascontiguousarray(draws[:, chunk].T)
+        return np.array(_assess(series, n_chains, scores.astype(np.float32)))
+
     with np.errstate(divide="ignore", invalid="ignore"):
-        for chunk in chunks(n_parameters, total, 2**15):
-            series = np.ascontiguousarray(draws[:, chunk].T)
-            results[:, chunk] = _assess(series, n_chains, scores.astype(np.float32))
-    return Convergence(*results)
+        results = map_in_threads(assess, list(chunks(n_parameters, total, 2**16)), n_threads)
+    return Convergence(*np.hstack([np.empty((3, 0)), *results]))
 
 
 def split_chains(series: Array, n_chains: int) -> Array:

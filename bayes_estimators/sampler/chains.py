@@ -16,10 +16,12 @@ from bayes_estimators.sampler.density import Density
 from bayes_estimators.sampler.group import LONGEST_STEP, Plan, Window, run_group
 from bayes_estimators.sampler.layout import lay_out
 from bayes_estimators.sampler.metric import Metric
+from bayes_estimators.sampler.walls import Walls
 
 # The standard deviation of float32's error in the log density, over draws, that is let pass. It
 # could move a mean by this many posterior standard deviations at most.
 FLOAT32_TOLERANCE = 0.01
+_WORK_PER_CALL = 4 * 10**9  # multiplications; about 0.2 s, which bounds the wait for Ctrl-C
 
 
 class Chains:
@@ -36,13 +38,18 @@ class Chains:
         dtype: type = np.float32,
     ) -> None:
         self.model, self.metric, self.n_chains, self.n_gradients = model, metric, n_chains, 0
-        self._seed, self._n_jobs, self._progress = seed, n_jobs, progress
+        self._seed, self._progress = seed, progress
+        backend, default = get_active_backend(prefer="threads")
+        self._n_jobs = backend.effective_n_jobs(n_jobs or default or 1)
+        self.n_threads = self._n_jobs if isinstance(backend, ThreadingBackend) else 1
         # The check of float32 compares its errors between chains, so it needs a few.
         self._data = lay_out(model.likelihood, dtype if n_chains >= 4 else np.float64)
-        self._work = model.likelihood.work
+        self.walls: Walls | None = None
         size = model.parameters.size
         self._n_groups = -(-n_chains // (8 if n_chains >= 16 else 4))
         n_running = self._n_groups * -(-n_chains // self._n_groups)
+        work = n_running // self._n_groups * (model.likelihood.work + 200 * size)
+        self.steps_per_call = _WORK_PER_CALL // work
         self.z = np.random.default_rng(seed.spawn(1)[0]).standard_normal((n_running, size))
         self.step = np.full(n_running, LONGEST_STEP)
         self.log_density = np.zeros(n_running)
@@ -57,7 +64,7 @@ class Chains:
         density = Density(self._data, self.model.parameters, self.metric)
         starts = (np.split(part, self._n_groups) for part in (self.z, self.step))
         tasks = [
-            functools.partial(run_group, density, self._work, plan, *start)
+            functools.partial(run_group, density, self.walls, self.steps_per_call, plan, *start)
             for start in zip(*starts, self._seed.spawn(self._n_groups), strict=True)
         ]
         if self._progress is not None:
@@ -89,13 +96,11 @@ class Chains:
         return True
 
     def _run_tasks(self, tasks: Sequence[Callable[..., Window]]) -> list[Window]:
-        backend, n_jobs = get_active_backend(prefer="threads")
-        n_jobs = min(len(tasks), backend.effective_n_jobs(self._n_jobs or n_jobs or 1))
-        stop = threading.Event()
+        n_jobs, stop = min(len(tasks), self._n_jobs), threading.Event()
         report = self._reporter(stop)
         if n_jobs == 1:
             return [task(report) for task in tasks]
-        if not isinstance(backend, ThreadingBackend):
+        if self.n_threads == 1:
             # Dask would scatter separate arguments to one worker, and lose them with it.
             windows = joblib.Parallel(n_jobs)(joblib.delayed(task)(None) for task in tasks)
             report(sum(window.statistic("lp").size for window in windows))

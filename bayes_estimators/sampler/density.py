@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from bayes_estimators.arrays import Tensor
-from bayes_estimators.families.base import Response
 from bayes_estimators.model.design import shift_intercept
 from bayes_estimators.model.parameters import Parameters
 from bayes_estimators.sampler.layout import Gather, Layout
@@ -45,10 +44,13 @@ class Density:
 
 
 def _mix(mixing: Tensor, vectors: Tensor) -> Tensor:
-    """Return ``mixing @ vectors``; for a few classes, a call to the matrix library costs more."""
-    if mixing.shape[1] > 3:
-        return mixing @ vectors
-    return TENSORFLOW.sum(mixing[..., None] * vectors[:, None], axis=-2)
+    """Return ``mixing @ vectors``, which XLA's batched product would transpose twice for."""
+    if mixing.shape[1] <= 3:
+        return TENSORFLOW.sum(mixing[..., None] * vectors[:, None], axis=-2)
+    n_chains, n_vectors, n_variables = vectors.shape
+    blocks = tf.eye(n_chains, dtype=mixing.dtype)[:, None, :, None] * mixing[:, None]
+    mixed = tf.reshape(blocks, (-1, n_chains * n_vectors)) @ tf.reshape(vectors, (-1, n_variables))
+    return tf.reshape(mixed, (n_chains, -1, n_variables))
 
 
 def _sum_blocks(data: Layout, coefficients: list[Tensor]) -> list[Tensor]:
@@ -80,7 +82,7 @@ def _block(data: Layout, index: Tensor, location: Tensor, scale: Tensor = None) 
         TENSORFLOW,
         tf.reshape(predictors, (n_chains, n_predictors, n_rows)),
         log_scale,
-        Response(*(None if part is None else part[index] for part in data.response)),
+        data.response.take(index),
     )
     scores = tf.reshape(d_location * weight, (-1, n_rows))
     gradient = project(scores, dense)

@@ -9,12 +9,12 @@ from bayes_estimators.arrays import Array
 from bayes_estimators.sampler import kernel
 from bayes_estimators.sampler.density import Density
 from bayes_estimators.sampler.program import flatten, program, unflatten
+from bayes_estimators.sampler.walls import Walls
 
 # Just over a quarter period, with room for the jitter. One such step turns a standard normal
 # draw into an independent one, and a longer step only loses accuracy.
 LONGEST_STEP = 1.7
 _MAX_PASSES = 2048
-_WORK_PER_CALL = 4e9  # multiplications; about 0.2 s, which bounds the wait for Ctrl-C
 
 
 class Plan(NamedTuple):
@@ -23,9 +23,10 @@ class Plan(NamedTuple):
     n_draws: int
     rotate: bool
     target_accept: float
-    max_depth: int
+    max_depth: int  # a draw takes fewer than 2^max_depth steps
     gain: float = 0.0  # the step's first adjustment per unit of acceptance; 0 holds it fixed
     thin: int = 1
+    stride: int = 1  # steps between the tree's points
 
 
 class Window(NamedTuple):
@@ -50,7 +51,8 @@ class Window(NamedTuple):
 
 def run_group(
     density: Density,
-    work: int,
+    walls: Walls | None,
+    steps_per_call: int,
     plan: Plan,
     z: Array,
     step: Array,
@@ -61,9 +63,10 @@ def run_group(
     dtype, (n_chains, size) = density.data.weight.dtype.type, z.shape
     rng = np.random.default_rng(seed)
     capacity = int(np.clip(2**17 // z.size, 32, 500))
-    affordable = int(np.clip(_WORK_PER_CALL // (n_chains * (work + 200 * size)), 1, _MAX_PASSES))
+    affordable = int(np.clip(steps_per_call // plan.stride, 1, _MAX_PASSES))
+    max_depth = ((2**plan.max_depth - 1) // plan.stride + 1).bit_length() - 1
     momenta = np.zeros((capacity + 1, n_chains, size), dtype)
-    uniforms = np.zeros((_MAX_PASSES, 4, n_chains), dtype)
+    uniforms = np.zeros((_MAX_PASSES, kernel.N_UNIFORMS, n_chains), dtype)
     model: list[Array] = []
     structure = flatten(density, model, dtype)
     state = kernel.initial_state(z.astype(dtype), step.astype(dtype), capacity, plan.max_depth)
@@ -72,9 +75,11 @@ def run_group(
     for first in range(0, max(1, plan.n_draws), capacity):
         n_draws = min(capacity, plan.n_draws - first)
         n_passes = min(affordable, 16 * n_draws + 1)
-        limits = [np.array(limit, np.int32) for limit in (n_draws, n_passes, plan.max_depth)]
+        limits = [
+            np.array(limit, np.int32) for limit in (n_draws, n_passes, max_depth, plan.stride)
+        ]
         gains = plan.gain * (1 + first + np.arange(capacity + 1)) ** -0.6
-        settings = kernel.Settings._make([*limits, *numbers, gains, momenta, uniforms])
+        settings = kernel.Settings._make([*limits, *numbers, gains, momenta, uniforms, walls])
         rng.standard_normal(out=momenta[:n_draws], dtype=dtype)
         while state.count.min() < n_draws:
             rng.random(out=uniforms[:n_passes], dtype=dtype)
@@ -89,9 +94,9 @@ def run_group(
         records.append((draws[kept], forces[kept], statistics[:n_draws]))
         # Chains that finished early have idled in trajectories that lead nowhere.
         zeros = np.zeros_like(state.count)
-        state = state._replace(count=zeros, tree=state.tree._replace(n_steps=zeros, depth=zeros))
+        state = state._replace(count=zeros, tree=state.tree._replace(n_points=zeros, depth=zeros))
     draws, forces, statistics = (
         np.concatenate(parts).swapaxes(0, 1) for parts in zip(*records, strict=True)
     )
     last = (state.sample.z, state.sample.log_density, state.step)
-    return Window(draws, forces - plan.rotate * draws, statistics, *last)
+    return Window(draws, forces, statistics, *last)

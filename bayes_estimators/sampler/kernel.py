@@ -1,17 +1,13 @@
 """Multinomial NUTS (Hoffman and Gelman 2014; Betancourt 2017) for a batch of chains.
 
-Each pass of the one loop adds one point to every chain's trajectory. A chain that finishes a draw
-starts its next on the following pass, so none waits for another's longer tree, and the loop can
-stop and resume between any two gradients.
+Each pass of the one loop adds one point to every chain's trajectory, a stride of the integrator
+beyond the last. A chain that finishes a draw starts its next on the following pass, so none waits
+for another's longer tree, and the loop can stop and resume between any two points. Points are
+weighted by the true density, whatever the integrator assumes.
 
-A step is: half a flow, a kick by the force, half a flow. With `frequency` 0 the flow is a drift
-and this is the leapfrog. With 1 it is the exact motion under a standard normal, a rotation, and
-the force is what the posterior adds to that normal (Casas, Sanz-Serna and Shaw 2022). Either way
-the points are weighted by the true density.
-
-The ends of a trajectory are kept half a step beyond its last points, and it has turned when they
-approach each other. Measured there, a doubling doubles the span exactly, so the first span past
-half a period is short of a whole one: no step size can resonate and miss the turn.
+A trajectory has turned when its ends, carried on for half a stride by their own momenta and forces,
+approach each other. Measured there, a doubling doubles the span, so the first span past half a
+period is short of a whole one and the turn is not missed.
 """
 
 from collections.abc import Callable
@@ -20,6 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_estimators.arrays import Array, Tensor
+from bayes_estimators.sampler.integrator import Phase, integrate
+from bayes_estimators.sampler.selection import Halves, Sample, choose
+from bayes_estimators.sampler.walls import Walls
 from bayes_estimators.tensors import materialise, tf
 
 STATISTICS = (
@@ -33,33 +32,30 @@ STATISTICS = (
     "step_size",
 )
 DIVERGENCE = 1000.0  # the rise in energy that counts as one, as in Stan
-JITTER = 0.07  # each trajectory's step is within this share of the chain's
+JITTER = 0.12  # each trajectory's step is within this share of the chain's
+N_UNIFORMS = 5  # for each pass of each chain
+_LEAD = 0.575  # half a stride, with room for the jitter
+_LONGEST_LEAD = 1.1
 
 
 class Settings(NamedTuple):
     """What stays fixed during one call."""
 
     n_draws: Tensor  # stop when every chain has this many
-    n_passes: Tensor  # or after this many gradients
+    n_passes: Tensor  # or after this many points
     max_depth: Tensor
+    stride: Tensor  # steps of the integrator from one point to the next
     frequency: Tensor
     longest_step: Tensor
     target_accept: Tensor
     gains: Tensor  # (capacity + 1,): how far each draw's acceptance moves the log step
     momenta: Tensor  # (capacity + 1, chains, size), standard normal
-    uniforms: Tensor  # (passes, 4, chains)
-
-
-class Sample(NamedTuple):
-    """A point with what is needed to start a trajectory from it."""
-
-    z: Tensor
-    force: Tensor
-    log_density: Tensor
+    uniforms: Tensor  # (passes, N_UNIFORMS, chains)
+    walls: Walls | None
 
 
 class End(NamedTuple):
-    """A position half a step beyond the trajectory, and the momentum that leads outwards."""
+    """A position half a stride beyond the trajectory, and the momentum that leads outwards."""
 
     z: Tensor
     momentum: Tensor
@@ -68,15 +64,15 @@ class End(NamedTuple):
 class Tree(NamedTuple):
     """The trajectory under construction: whole doublings, and the subtree that is being added."""
 
-    front: End
-    back: End
+    front: Phase
+    back: Phase
     starts: End  # (levels, chains, size): where the last run of 2^(level + 1) points began
-    candidate: Sample  # the subtree's
-    n_steps: Tensor  # 0 between trajectories
+    halves: Halves
+    n_points: Tensor  # 0 between trajectories
     depth: Tensor
     weight: Tensor
-    subtree_weight: Tensor
-    acceptance: Tensor  # summed over the steps
+    home: Tensor  # the starting half's share of `weight`; negative if it is the half at the back
+    acceptance: Tensor  # summed over the points
     worst: Tensor  # the largest rise in energy
     energy: Tensor  # at the start
     step: Tensor
@@ -86,7 +82,7 @@ class Record(NamedTuple):
     """The finished draws, ``(capacity + 1, chains, ...)``; the last row is scratch space."""
 
     z: Tensor
-    force: Tensor
+    gradient: Tensor
     statistics: Tensor
 
 
@@ -104,9 +100,10 @@ def initial_state(z: Array, step: Array, capacity: int, max_depth: int) -> State
     """Return the state of chains that start at `z`, in its precision."""
     n_chains = len(z)
     zeros, counts = np.zeros(n_chains), np.zeros(n_chains, np.int32)
-    sample, end = Sample(z, 0 * z, zeros), End(z, z)
+    sample, end = Sample(z, 0 * z, zeros), Phase(z, z, z)
     starts = np.zeros((max(9, max_depth - 1), *z.shape), z.dtype)
-    tree = Tree._make([end, end, End(starts, starts), sample, counts, counts, *[zeros] * 5, step])
+    points = (end, end, End(starts, starts), Halves(sample, sample, zeros, zeros))
+    tree = Tree._make([*points, counts, counts, *[zeros] * 5, step])
     rows = np.zeros((capacity + 1, *z.shape), z.dtype)
     record = Record(rows, rows, np.zeros((capacity + 1, n_chains, len(STATISTICS))))
     return State(sample, tree, record, step, counts - 1)
@@ -130,25 +127,6 @@ def advance(
     return tf.while_loop(unfinished, one_pass, (0, state))[1]
 
 
-def _choose(condition: Tensor, new: Tensor, old: Tensor) -> Tensor:
-    """Select between two nests chain by chain; `condition` covers their leading axes."""
-    wide = condition[..., None]
-    return tf.nest.map_structure(
-        lambda a, b: tf.where(wide if b.shape.rank > condition.shape.rank else condition, a, b),
-        new,
-        old,
-    )
-
-
-def _flow(frequency: Tensor, step: Tensor) -> Callable[[Tensor, Tensor], End]:
-    """Return the exact motion over half a step."""
-    half = 0.5 * step[:, None]
-    cosine = tf.cos(frequency * half)
-    sine = tf.where(frequency > 0, tf.sin(half), half)
-    pull = frequency * sine
-    return lambda z, momentum: End(cosine * z + sine * momentum, cosine * momentum - pull * z)
-
-
 def _energy(log_density: Tensor, momentum: Tensor) -> Tensor:
     return tf.cast(0.5 * tf.reduce_sum(momentum * momentum, -1), tf.float64) - log_density
 
@@ -159,14 +137,13 @@ def _slots(count: Tensor) -> Tensor:
 
 def _begin(settings: Settings, state: State, jitter: Tensor) -> Tree:
     """Start a trajectory on each chain that has none. A step of 0 evaluates a starting point."""
-    tree, (z, force, log_density) = state.tree, state.sample
-    fresh = tf.equal(tree.n_steps, 0)
+    tree, (z, gradient, log_density) = state.tree, state.sample
+    fresh = tf.equal(tree.n_points, 0)
     step = tf.where(state.count < 0, 0.0 * jitter, state.step * (1 + JITTER * (2 * jitter - 1)))
     step = tf.where(fresh, step, tree.step)
     momentum = tf.gather_nd(settings.momenta, _slots(state.count))
-    flow, kick = _flow(settings.frequency, step), 0.5 * step[:, None] * force
-    ends = (flow(z, kick + momentum), flow(z, kick - momentum))
-    front, back = _choose(fresh, ends, (tree.front, tree.back))
+    ends = (Phase(z, momentum, gradient), Phase(z, -momentum, gradient))
+    front, back = choose(fresh, ends, (tree.front, tree.back))
     return tree._replace(
         front=front,
         back=back,
@@ -184,54 +161,56 @@ def _extend(
 ) -> State:
     """Add one point at the front, and close any subtree or trajectory that it completes."""
     tree = state.tree
-    within, between, direction = (tf.cast(choice, tf.float64) for choice in choices)
-    flow, half = _flow(settings.frequency, tree.step), 0.5 * tree.step[:, None]
-    z, momentum = flow(*tree.front)
-    log_density, gradient = density(z)
-    point = Sample(z, gradient + settings.frequency * z, log_density)
-    front = flow(z, momentum + 2 * half * point.force)
+    within, side, between, direction = (tf.cast(choice, tf.float64) for choice in choices)
+    front, log_density = integrate(
+        density, settings.walls, settings.frequency, tree.step, settings.stride, tree.front
+    )
+    point, dtype = Sample(front.z, front.gradient, log_density), front.z.dtype
 
-    fall = tree.energy - _energy(log_density, momentum + half * point.force)
+    fall = tree.energy - _energy(log_density, front.momentum)
     fall = tf.where(fall > -np.inf, fall, -np.inf)  # NaN too
     diverged = fall < -DIVERGENCE
     weight = tf.exp(tf.minimum(fall, 500))
-    n_steps = tree.n_steps + 1
+    n_points = tree.n_points + 1
     length = tf.bitwise.left_shift(1, tree.depth)
-    place = n_steps - length  # in the subtree, from 0
-    subtree_weight = tf.where(place > 0, tree.subtree_weight + weight, weight)
-    candidate = _choose(within * subtree_weight <= weight, point, tree.candidate)
+    place = n_points - length  # in the subtree, from 0
+    halves = tree.halves.including(point, weight, place, length, within)
 
     masks = (2 << np.arange(tree.starts.z.shape[0], dtype=np.int32))[:, None] - 1
     begins, ends = (tf.equal(tf.bitwise.bitwise_and(at, masks), 0) for at in (place, place + 1))
-    starts = _choose(begins, End(tree.front.z, -tree.front.momentum), tree.starts)
-    abandoned = diverged | tf.reduce_any(ends & _approaching(front, starts), axis=0)
+    lead = tf.minimum(_LEAD * tf.cast(settings.stride, dtype) * state.step, _LONGEST_LEAD)
+    reach = tf.tan(lead)[:, None]  # going straight for this long turns a normal's phase by `lead`
+    ahead, behind = _beyond(front, reach), _beyond(front._replace(momentum=-front.momentum), reach)
+    starts = choose(begins, behind, tree.starts)
+    abandoned = diverged | tf.reduce_any(ends & _approaching(ahead, starts), axis=0)
     doubled = tf.equal(place + 1, length) & ~abandoned
     depth = tree.depth + tf.cast(doubled, tf.int32)
     starting, wanted = state.count < 0, state.count < settings.n_draws
-    turned = _approaching(front, tree.back) | (depth >= settings.max_depth)
+    turned = _approaching(ahead, _beyond(tree.back, reach)) | (depth >= settings.max_depth)
     done = starting | abandoned | (doubled & turned)
     # Favouring the new subtree over the old points moves the draw further (Betancourt, A.3.2).
-    moves = doubled & wanted & (between * tree.weight < subtree_weight)
-    sample = _choose(starting, point, _choose(moves, candidate, state.sample))
-    front, back = _choose(doubled & (direction < 0.5), (tree.back, front), (front, tree.back))
+    moves = doubled & wanted & (between * tree.weight < halves.weight)
+    sample = choose(starting, point, choose(moves, halves.pick(tree.home, side), state.sample))
+    total, reverses = tree.weight + halves.weight, direction < 0.5
+    front, back = choose(doubled & reverses, (tree.back, front), (front, tree.back))
 
     chance = tf.minimum(weight, 1)
-    acceptance = tf.where(n_steps > 1, tree.acceptance + chance, chance)
-    worst = tf.where((n_steps > 1) & (-fall < tree.worst), tree.worst, -fall)
-    rate = acceptance / tf.cast(n_steps, tf.float64)
+    acceptance = tf.where(n_points > 1, tree.acceptance + chance, chance)
+    worst = tf.where((n_points > 1) & (-fall < tree.worst), tree.worst, -fall)
+    rate = acceptance / tf.cast(n_points, tf.float64)
     statistics = (
         sample.log_density,
         tree.energy,
         worst,
         rate,
-        n_steps,
+        n_points * settings.stride,
         depth,
         diverged,
         state.step,
     )
     row = (*sample[:2], tf.stack([tf.cast(value, tf.float64) for value in statistics], 1))
     slots = _slots(state.count)
-    error = tf.cast(rate, half.dtype) - settings.target_accept
+    error = tf.cast(rate, dtype) - settings.target_accept
     tuned = state.step * tf.exp(tf.gather(settings.gains, slots[:, 0]) * error)
     return State(
         sample,
@@ -239,11 +218,11 @@ def _extend(
             front,
             back,
             starts,
-            candidate,
-            tf.where(done, 0, n_steps),
+            halves,
+            tf.where(done, 0, n_points),
             tf.where(done, 0, depth),
-            tf.where(doubled, tree.weight + subtree_weight, tree.weight),
-            subtree_weight,
+            tf.where(doubled, total, tree.weight),
+            tf.where(doubled, tf.where(reverses, tree.weight, -tree.weight) / total, tree.home),
             acceptance,
             worst,
             tree.energy,
@@ -253,6 +232,10 @@ def _extend(
         tf.where(done & wanted & ~starting, tf.minimum(tuned, settings.longest_step), state.step),
         state.count + tf.cast(done & wanted, tf.int32),
     )
+
+
+def _beyond(end: Phase, reach: Tensor) -> End:
+    return End(end.z + reach * end.momentum, end.momentum + reach * end.gradient)
 
 
 def _approaching(one: End, other: End) -> Tensor:

@@ -77,7 +77,7 @@ class _Run:
         """Restart with a better metric and a smaller step, or run on, within the budget."""
         options, warmup = self._options, self._warmup
         warmup.run()
-        window, restarts = self._sample(), 0
+        window = self._sample()
         # Thinning can't lift the effective size above the number of draws that are stored.
         total = options.n_chains * options.n_draws
         attainable = total >= 1.25 * MIN_ESS
@@ -87,8 +87,7 @@ class _Run:
             stuck = attainable and thin == 1 and ess < 0.05 * total
             failed = self._chains.raise_precision() or diagnostics.n_divergences or stuck
             within_reach = attainable and ess * MAX_THINNING / thin >= MIN_ESS / 2
-            if failed and restarts < MAX_RESTARTS:
-                restarts += 1
+            if failed and warmup.n_restarts < MAX_RESTARTS:
                 self._progress.set_description("warm-up")
                 warmup.try_harder(window)
                 window = self._sample()
@@ -133,7 +132,8 @@ class _Run:
         self.statistics = {**dict(zip(STATISTICS, stored.T, strict=True)), "log_prior": log_prior}
         self.statistics["diverging"] = window.statistic("diverging").reshape(-1, thin).max(1) > 0
         matrices = (values.reshape(len(values), -1) for values in self.draws.values())
-        rhat, ess_bulk, ess_tail = np.hstack([convergence(part, n_chains) for part in matrices])
+        figures = [convergence(part, n_chains, chains.n_threads) for part in matrices]
+        rhat, ess_bulk, ess_tail = np.hstack(figures)
         self.diagnostics = Diagnostics(
             n_chains,
             self._labels.parameter_names(self.draws),

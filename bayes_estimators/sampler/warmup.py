@@ -7,13 +7,13 @@ import numpy as np
 from bayes_estimators.sampler.approximation import approximate, mean_point
 from bayes_estimators.sampler.chains import Chains, flat
 from bayes_estimators.sampler.group import LONGEST_STEP, Plan, Window
+from bayes_estimators.sampler.metric import Dense
+from bayes_estimators.sampler.pace import NORMAL_STEP, Pace, safe_step, whole_stride
+from bayes_estimators.sampler.sites import draws_needed, fit_sites
+from bayes_estimators.sampler.walls import find_walls
 
 # Below this step the posterior is far enough from normal for longer windows to pay.
 _SLOW_STEP = 0.35
-# The shortest steps that span half a period in 1, 3, 7, ... gradients, with a margin for the
-# jitter and for the longer periods of the skewed posteriors that need the lower ones. Each
-# has the least tuned step that is rounded up to it.
-_RUNGS = {LONGEST_STEP: 1.6, 0.87: 0.65, 0.49: 0.39, 0.245: 0.2, 0.13: 0.104, 0.066: 0.053}
 # A rise in energy this large shows a region where the step is unstable, and is more common than a
 # divergence.
 _UNSTABLE = 100.0
@@ -26,7 +26,9 @@ class Warmup:
     """Runs windows of draws, as many as the posterior needs, and leaves `plan` ready to sample."""
 
     def __init__(self, chains: Chains, plan: Plan, n_warmup: int | None) -> None:
-        self.chains, self.plan, self.n_draws = chains, plan, 0
+        self.chains, self.plan, self.n_draws, self.n_restarts = chains, plan, 0, 0
+        # A call must end in time for Ctrl-C, and a tree must have room for a few doublings.
+        self._longest_stride = min(chains.steps_per_call, 2**plan.max_depth // 8)
         self._least = n_warmup or 0
         self._share = min(1.0, (n_warmup or math.inf) / _USUAL_LENGTH)
 
@@ -55,69 +57,115 @@ class Warmup:
         chains = self.chains
         for attempts_left in reversed(range(_MAX_TRIALS)):
             window = chains.run(self.plan._replace(n_draws=n_draws))
-            stable = window.statistic("max_energy_error").max() < _UNSTABLE
-            fits = chains.step[0] < LONGEST_STEP or self._is_normal(window)
+            stable = _worst_error(window) < _UNSTABLE
+            fits = chains.step[0] < NORMAL_STEP or self._is_normal(window)
             if (stable and fits) or not attempts_left:
                 break
             self.n_draws += n_draws
-            chains.step[:] = _efficient_step(0.7 * chains.step[0], 0.7 * chains.step[0])
+            if stable:
+                self._fix_step(0.8 * chains.step[0])
+            else:
+                self._start_over(window)
         return window
 
     def try_harder(self, window: Window) -> None:
         """Warm up again after a failed run: learn from its draws, and aim for a smaller step."""
         self.plan = self.plan._replace(target_accept=1 - (1 - self.plan.target_accept) / 2)
+        self.n_restarts += 1
+        self._start_over(window)
+
+    def _start_over(self, window: Window) -> None:
+        had_walls = self.chains.walls is not None
         self._refine(window)
-        self._settle(longest=self.chains.step[0] * 0.7)
+        found_walls = self.chains.walls is not None and not had_walls
+        self._settle(LONGEST_STEP if found_walls else 0.8 * self.chains.step[0])
 
     def _settle(self, longest: float = LONGEST_STEP) -> None:
         """Learn the metric while the step is short, then fix the integrator and the step."""
         chains = self.chains
         window = self._tune(20, depth=5)
         if chains.step[0] < _SLOW_STEP:
-            for length in (30, 60):
-                self._refine(window)
-                window = self._tune(length)
-            self._refine(window)
-            self._choose_integrator()
+            window = self._learn_metric(window)
         if self.n_draws < self._least - 60:
             self._refine(self._tune(self._least - 30 - self.n_draws))
         if self.n_draws < self._least:
-            self._tune(math.ceil((self._least - self.n_draws) / self._share), gain=0.5)
-        chains.step[:] = _efficient_step(min(chains.step[0], longest), longest)
+            window = self._tune(math.ceil((self._least - self.n_draws) / self._share), gain=0.5)
+        step = chains.step[0]
+        if self._can_stride(step):
+            step = safe_step(step, _worst_error(window))
+        self._fix_step(min(step, longest))
 
-    def _choose_integrator(self) -> None:
+    def _learn_metric(self, window: Window) -> Window:
+        """Refine the metric a few times, and return a last window that tuned the step to it."""
+        length = max(20, 2 * draws_needed(self.chains.model) / self.chains.n_chains)
+        by_sites = isinstance(self.chains.metric, Dense) and length < 100
+        for each in [round(length)] if by_sites else [30, 60]:
+            self._refine(window)
+            window = self._tune(each)
+        self._refine(window)
+        return self._tune(12, gain=0.5) if by_sites else self._choose_integrator()
+
+    def _choose_integrator(self) -> Window:
         """Keep the one that allows the longer step, since a trajectory lasts as long in both."""
-        steps = []
+        steps, windows = [], []
         for rotate in (False, True):
             self.plan = self.plan._replace(rotate=rotate)
-            self._tune(12, gain=0.5, depth=4)
+            windows.append(self._tune(12, gain=0.5, depth=4))
             steps.append(self.chains.step[0])
         self.plan = self.plan._replace(rotate=bool(steps[1] >= steps[0]))
         self.chains.step[:] = max(steps)
+        return windows[self.plan.rotate]
+
+    def _can_stride(self, step: float) -> bool:
+        """Funnels, and whatever has failed twice, need a tree with a point at every step."""
+        parameters = self.chains.model.parameters
+        has_local_scales = any(t.n_hyper > len(t.prior.scale_names) for t in parameters.terms)
+        has_funnel = has_local_scales or (parameters.is_hierarchical and step < _SLOW_STEP)
+        return not has_funnel and self.n_restarts < 2 and self._longest_stride > 1
+
+    def _pace(self, step: float) -> Pace:
+        return whole_stride(step, self._longest_stride) if self._can_stride(step) else Pace(step, 1)
+
+    def _fix_step(self, step: float) -> None:
+        self.chains.step[:], stride = self._pace(step)
+        self.plan = self.plan._replace(stride=stride)
 
     def _is_normal(self, window: Window) -> bool:
         """Tell whether one step per draw will do. A refused draw then repeats, so ask for more."""
         wanted = 1 - 0.7 * (1 - self.plan.target_accept)
         return bool(
-            self.chains.step[0] > _RUNGS[LONGEST_STEP]
+            self.chains.step[0] > NORMAL_STEP
             and window.statistic("acceptance_rate").mean() > wanted
         )
 
     def _refine(self, window: Window) -> None:
-        """Correct the metric from a window's draws, past the first few."""
+        """Correct the metric from a window's draws, past the first few, and look for walls."""
         chains, skip = self.chains, window.z.shape[1] // 5
+        model, metric = chains.model, chains.metric
         z, gradient = flat(window.z[:, skip:]), flat(window.gradient[:, skip:])
-        if len(z) >= 32 and np.isfinite(gradient).all():
-            chains.move_to(chains.model, chains.metric.refined(z, gradient))
+        if len(z) < 32 or not np.isfinite(gradient).all():
+            return
+        if isinstance(metric, Dense) and len(z) >= draws_needed(model):
+            metric = fit_sites(model, metric, z, gradient, chains.n_threads)
+        else:
+            metric = metric.refined(z, gradient)
+        if chains.walls or chains.step[0] < _SLOW_STEP or _worst_error(window) > _UNSTABLE:
+            metric, chains.walls = find_walls(model, metric, always=chains.walls is not None)
+        chains.move_to(model, metric)
 
     def _tune(self, length: int, gain: float = 1.0, depth: int = 20) -> Window:
         """Run a window while each chain tunes its step, and give them all the typical one.
 
-        Shallow trees are enough to find the step, and to make a first correction of the metric.
+        Shallow trees, or single strides, are enough to find the step and to correct the metric.
         """
         length, depth = max(2, round(length * self._share)), min(depth, self.plan.max_depth)
         self.n_draws += length
-        window = self.chains.run(self.plan._replace(n_draws=length, gain=gain, max_depth=depth))
+        step = self.chains.step[0]
+        stride = min(self._pace(step).stride, 2**depth - 1) if step < _SLOW_STEP else 1
+        depth = stride.bit_length() if stride > 1 else depth
+        window = self.chains.run(
+            self.plan._replace(n_draws=length, gain=gain, max_depth=depth, stride=stride)
+        )
         steps = np.c_[window.statistic("step_size")[:, length // 2 :], window.last_step]
         log_steps = np.log(steps).mean(axis=1)
         self.chains.step[:] = np.exp(np.median(log_steps))
@@ -128,10 +176,5 @@ class Warmup:
         return Window._make(part[moving] for part in window)
 
 
-def _efficient_step(step: float, longest: float) -> float:
-    """Round to a rung: a step between two costs as much as the shorter, and is less accurate."""
-    for rung, least in _RUNGS.items():
-        if rung <= longest and step >= least:
-            # Where trees are long, the posterior has slow directions that a longer span helps.
-            return rung if rung > _SLOW_STEP else max(rung, step)
-    return step
+def _worst_error(window: Window) -> float:
+    return window.statistic("max_energy_error").max()
