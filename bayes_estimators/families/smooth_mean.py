@@ -2,9 +2,11 @@
 
 Over one row's draws the function is a low-degree polynomial to nine digits or more. So it is
 interpolated on a Chebyshev grid, and the polynomial averaged through the draws' moments, which
-cost one multiplication each. The last coefficients show, row by row, whether that held.
+cost one multiplication each. The coefficients that come last, or are left out, show row by row
+whether that held.
 """
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -12,9 +14,12 @@ from numpy.polynomial import chebyshev
 
 from bayes_estimators.arrays import Array
 
-_NODES = chebyshev.chebpts1(14)  # in the location, and in the log scale
+_NODES = chebyshev.chebpts1(15)  # in the location, and in the log scale
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, len(_NODES) - 1))
-_TO_POWERS = np.linalg.inv(np.vander(_NODES, increasing=True))
+_TO_POWERS = np.linalg.solve(np.vander(_NODES, increasing=True), np.linalg.inv(_TO_SERIES))
+_DEGREES = np.indices(_TO_SERIES.shape)
+_IS_KEPT = _DEGREES.sum(axis=0) <= 17  # high degrees in both variables add nothing
+_IS_LAST = ~_IS_KEPT | (_DEGREES.max(axis=0) == len(_NODES) - 1)
 MIN_DRAWS = 8 * len(_NODES) ** 2
 
 
@@ -26,21 +31,27 @@ def smooth_mean(
     `location` is ``(rows, 1, draws)`` and `scale` is ``(draws,)``.
     """
     x, x_nodes = _to_unit_interval(location[:, 0])
-    t, t_nodes = _to_unit_interval(np.log(scale))
-    values = function(np.repeat(x_nodes[..., None], len(_NODES), axis=-1), np.exp(t_nodes))
+    basis, scale_nodes = _scale_basis(scale.astype(np.float64).tobytes())
+    values = function(np.repeat(x_nodes[..., None], len(_NODES), axis=-1), scale_nodes)
     origin = values[:, :1, :1]
-    along_t = (values - origin) @ _TO_SERIES.T
-    series = np.abs(_TO_SERIES @ along_t)
-    error = series[:, -1:].sum(axis=2, keepdims=True) + series[..., -1:].sum(axis=1, keepdims=True)
+    series = _TO_SERIES @ (values - origin) @ _TO_SERIES.T
+    error = np.abs(series[:, _IS_LAST]).sum(axis=1)[:, None, None]
     if not (error < tolerance).any():
         return np.full(error.shape, np.nan)
-    basis = chebyshev.chebvander(t, len(_NODES) - 1) / len(t)
-    power, moments = np.ones_like(x), []
-    for _ in _NODES:
-        moments.append(power @ basis)
+    terms = _TO_POWERS @ (series * _IS_KEPT)
+    mean, power = terms[:, 0] @ basis.sum(axis=1), x.copy()
+    for degree in range(1, len(_NODES)):
+        width = _IS_KEPT[degree].sum()
+        mean += np.einsum("rk,rk->r", terms[:, degree, :width], power @ basis[:width].T)
         power *= x
-    mean = np.einsum("rjk,jrk->r", _TO_POWERS @ along_t, moments)[:, None, None]
-    return np.where(error < tolerance, origin + mean, np.nan)
+    return np.where(error < tolerance, origin + mean[:, None, None], np.nan)
+
+
+@functools.lru_cache(1)
+def _scale_basis(scale: bytes) -> tuple[Array, Array]:
+    """Return each polynomial's share at each draw, and the nodes; every chunk of rows asks."""
+    t, t_nodes = _to_unit_interval(np.log(np.frombuffer(scale)))
+    return chebyshev.chebvander(t, len(_NODES) - 1).T / len(t), np.exp(t_nodes)
 
 
 def _to_unit_interval(values: Array) -> tuple[Array, Array]:
