@@ -61,13 +61,15 @@ with _quiet_start(), _without_keras():
     from tensorflow.core.protobuf.config_pb2 import CallableOptions as CallableOptions
 
 
-def single_threaded_session(graph: Any) -> Any:
-    """Open a session on one CPU thread, leaving the threads of the rest of the process alone.
+def open_session(graph: Any, n_threads: int) -> Any:
+    """Open a session on CPU threads of its own, leaving those of the rest of the process alone.
 
     If the program has started TensorFlow already, the session shares its threads instead.
     """
     config = tf.compat.v1.ConfigProto(
-        device_count={"GPU": 0}, intra_op_parallelism_threads=1, inter_op_parallelism_threads=-1
+        device_count={"GPU": 0},
+        intra_op_parallelism_threads=n_threads,
+        inter_op_parallelism_threads=-1,
     )
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     return tf.compat.v1.Session(graph=graph, config=config)

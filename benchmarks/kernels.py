@@ -1,10 +1,12 @@
 """Our NUTS kernel beside TFP's, in the same place: ``python -m benchmarks.kernels``.
 
-Both get the same warmed-up chains, metric, compiled density and threads. TFP's is tried at each
-step that avoids its resonances, and its best is reported.
+Both get the same warmed-up chains, metric, compiled density and threads. TFP's is tried at the
+steps near ours that avoid its resonances, alone and in strides, and its best is reported.
 """
 
 import argparse
+import functools
+import math
 import statistics
 import time
 import warnings
@@ -16,6 +18,7 @@ import numpy as np
 import tensorflow_probability as tfp
 
 from bayes_estimators.sampler import kernel, program, run
+from bayes_estimators.sampler.pace import Pace
 from bayes_estimators.tensors import tf
 from benchmarks import REPOSITORY, Unavailable, ours
 from benchmarks.report import markdown_table, write_section
@@ -26,7 +29,7 @@ TFP_STEPS = 1.35 * np.pi / (2.0 ** np.arange(2, 11) - 1)
 
 
 def tfp_advance(
-    density: Callable[[Any], Any], settings: kernel.Settings, state: kernel.State
+    stride: int, density: Callable[[Any], Any], settings: kernel.Settings, state: kernel.State
 ) -> kernel.State:
     """Do the work of `kernel.advance` with `tfp.mcmc.NoUTurnSampler`."""
     h, rotates = state.step[0], settings.frequency > 0
@@ -42,7 +45,7 @@ def tfp_advance(
         force = gain * gradient + spring * z
         return tf.cast(log_density - origin, z.dtype), lambda seed: seed[:, None] * force
 
-    nuts = tfp.mcmc.NoUTurnSampler(target, step)
+    nuts = tfp.mcmc.NoUTurnSampler(target, step, unrolled_leapfrog_steps=stride)
     stream = tf.cast(settings.uniforms[0, 0, 0] * 2**24, tf.int32)
 
     def draw(index: Any, z: Any, results: Any, draws: Any) -> Any:
@@ -58,25 +61,31 @@ def tfp_advance(
     )
 
 
-def _measure(fit: Any, steps: list[float], n_draws: int) -> tuple[float, float]:
-    """Return the seconds to compile, and the best effective draws per second over `steps`."""
-    chains, plan = fit._chains, fit._warmup.plan
+def tfp_paces(step: float) -> list[Pace]:
+    """The two steps nearest ours, and the two longest strides of it that TFP can unroll."""
+    nearest = TFP_STEPS[np.argsort(np.abs(np.log(TFP_STEPS / step)))[: 1 + (step < 1.5)]]
+    spans = TFP_STEPS[(step < TFP_STEPS) & (10 * step >= TFP_STEPS)][:2]
+    strides = {span: math.ceil(span / step) for span in spans}
+    paces = {Pace(each, 1) for each in nearest}
+    return sorted(paces | {Pace(span / stride, stride) for span, stride in strides.items()})
+
+
+def _measure(fit: Any, pace: Pace, n_draws: int) -> tuple[float, float]:
+    """Return the seconds to compile, and the effective draws per second."""
+    chains, plan = fit._chains, fit._warmup.plan._replace(stride=pace.stride)
     program._trace.cache_clear()
     start = time.perf_counter()
     chains.run(plan._replace(n_draws=1))
-    compilation, best = time.perf_counter() - start, 0.0
-    for step in steps:
-        rates: list[float] = []
-        began = time.perf_counter()
-        while len(rates) < 5 and time.perf_counter() - began < 1:
-            chains.step[:], start = step, time.perf_counter()
-            window = chains.run(plan._replace(n_draws=n_draws))
-            seconds = time.perf_counter() - start
-            fit._judge(window, 1)
-            ess = min(fit.diagnostics.ess_bulk_min, fit.diagnostics.ess_tail_min)
-            rates.append(np.nan_to_num(ess) / seconds)
-        best = max(best, float(np.median(rates)))
-    return compilation, best
+    began, rates = time.perf_counter(), []
+    compilation = began - start
+    while len(rates) < 5 and time.perf_counter() - began < 1:
+        chains.step[:], start = pace.step, time.perf_counter()
+        window = chains.run(plan._replace(n_draws=n_draws))
+        seconds = time.perf_counter() - start
+        fit._judge(window, 1)
+        ess = min(fit.diagnostics.ess_bulk_min, fit.diagnostics.ess_tail_min)
+        rates.append(np.nan_to_num(ess) / seconds)
+    return compilation, float(np.median(rates))
 
 
 def compare(workload: Workload) -> list[str]:
@@ -87,10 +96,12 @@ def compare(workload: Workload) -> list[str]:
         fit._warmup.trial(80)
         step = fit._chains.step[0]
         n_draws = 150 if fit._chains.model.likelihood.work * 2 / step > 10**7 else 500
-        figures.extend(_measure(fit, [step], n_draws))
-        nearest = TFP_STEPS[np.argsort(np.abs(np.log(TFP_STEPS / step)))[: 1 + (step < 1.5)]]
-        with mock.patch.object(kernel, "advance", tfp_advance):
-            figures.extend(_measure(fit, list(nearest), n_draws))
+        figures.extend(_measure(fit, Pace(step, fit._warmup.plan.stride), n_draws))
+        theirs = []
+        for pace in tfp_paces(step):
+            with mock.patch.object(kernel, "advance", functools.partial(tfp_advance, pace.stride)):
+                theirs.append(_measure(fit, pace, n_draws))
+        figures.extend(max(theirs, key=lambda figure: figure[1]))
         program._trace.cache_clear()
 
     # The fit's own verdict would be on the last trial alone.

@@ -73,7 +73,6 @@ WORKLOADS: dict[str, Workload] = {
             datasets.digits,
             target=10,
             peers=("numpyro-diag-f32",),
-            n_seeds=1,
             time_limit=120,
         ),
         Workload(

@@ -91,11 +91,11 @@ def test_ctrl_c_stops_every_thread_early(monkeypatch, request, n_jobs):
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     call, calls = program.Program.__call__, []
 
-    def interrupt_the_tenth(self, leaves):
+    def interrupt_the_tenth(self, *arguments):
         calls.append(None)
         if len(calls) == 10:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        return call(self, leaves)
+        return call(self, *arguments)
 
     monkeypatch.setattr(program.Program, "__call__", interrupt_the_tenth)
     n_threads = threading.active_count()

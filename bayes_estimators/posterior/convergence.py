@@ -28,8 +28,10 @@ def convergence(draws: Array, n_chains: int, n_threads: int = 1) -> Convergence:
         series = np.ascontiguousarray(draws[:, chunk].T)
         return np.array(_assess(series, n_chains, scores.astype(np.float32)))
 
+    is_large = draws.size > 2**20  # or threads cost more than they save
+    pieces = list(chunks(n_parameters, total, 2**16 if is_large else 2**15))
     with np.errstate(divide="ignore", invalid="ignore"):
-        results = map_in_threads(assess, list(chunks(n_parameters, total, 2**16)), n_threads)
+        results = map_in_threads(assess, pieces, n_threads if is_large else 1)
     return Convergence(*np.hstack([np.empty((3, 0)), *results]))
 
 

@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 from bayes_estimators.arrays import NUMPY, Array
 from bayes_estimators.model.build import Model
 from bayes_estimators.sampler.density import Density
-from bayes_estimators.sampler.group import LONGEST_STEP, Plan, Window, run_group
+from bayes_estimators.sampler.group import LONGEST_STEP, Calls, Plan, Window, run_group
 from bayes_estimators.sampler.layout import lay_out
 from bayes_estimators.sampler.metric import Metric
 from bayes_estimators.sampler.walls import Walls
@@ -22,6 +22,8 @@ from bayes_estimators.sampler.walls import Walls
 # could move a mean by this many posterior standard deviations at most.
 FLOAT32_TOLERANCE = 0.01
 _WORK_PER_CALL = 4 * 10**9  # multiplications; about 0.2 s, which bounds the wait for Ctrl-C
+# XLA splits no sum this small between threads, which would change its rounding and so the draws.
+_INDIVISIBLE_WORK = 4 * 10**5
 
 
 class Chains:
@@ -49,7 +51,8 @@ class Chains:
         self._n_groups = -(-n_chains // (8 if n_chains >= 16 else 4))
         n_running = self._n_groups * -(-n_chains // self._n_groups)
         work = n_running // self._n_groups * (model.likelihood.work + 200 * size)
-        self.steps_per_call = _WORK_PER_CALL // work
+        n_sharing = min(self._n_groups, self.n_threads) if work < _INDIVISIBLE_WORK else 1
+        self.calls = Calls(_WORK_PER_CALL // work, n_sharing)
         self.z = np.random.default_rng(seed.spawn(1)[0]).standard_normal((n_running, size))
         self.step = np.full(n_running, LONGEST_STEP)
         self.log_density = np.zeros(n_running)
@@ -64,7 +67,7 @@ class Chains:
         density = Density(self._data, self.model.parameters, self.metric)
         starts = (np.split(part, self._n_groups) for part in (self.z, self.step))
         tasks = [
-            functools.partial(run_group, density, self.walls, self.steps_per_call, plan, *start)
+            functools.partial(run_group, density, self.walls, self.calls, plan, *start)
             for start in zip(*starts, self._seed.spawn(self._n_groups), strict=True)
         ]
         if self._progress is not None:

@@ -29,6 +29,13 @@ class Plan(NamedTuple):
     stride: int = 1  # steps between the tree's points
 
 
+class Calls(NamedTuple):
+    """How to call the compiled program."""
+
+    n_steps: int  # at most, in one call
+    n_threads: int  # of the session; that many groups share one compilation
+
+
 class Window(NamedTuple):
     """Draws as ``(chains, draws, ...)``, and where each chain ended."""
 
@@ -52,7 +59,7 @@ class Window(NamedTuple):
 def run_group(
     density: Density,
     walls: Walls | None,
-    steps_per_call: int,
+    calls: Calls,
     plan: Plan,
     z: Array,
     step: Array,
@@ -63,7 +70,7 @@ def run_group(
     dtype, (n_chains, size) = density.data.weight.dtype.type, z.shape
     rng = np.random.default_rng(seed)
     capacity = int(np.clip(2**17 // z.size, 32, 500))
-    affordable = int(np.clip(steps_per_call // plan.stride, 1, _MAX_PASSES))
+    affordable = int(np.clip(calls.n_steps // plan.stride, 1, _MAX_PASSES))
     max_depth = ((2**plan.max_depth - 1) // plan.stride + 1).bit_length() - 1
     momenta = np.zeros((capacity + 1, n_chains, size), dtype)
     uniforms = np.zeros((_MAX_PASSES, kernel.N_UNIFORMS, n_chains), dtype)
@@ -86,7 +93,7 @@ def run_group(
             leaves = model.copy()
             structures = (structure, flatten(settings, leaves, dtype), flatten(state, leaves))
             before = state.count.clip(0).sum()
-            state = unflatten(structures[2], iter(program(structures)(leaves)))
+            state = unflatten(structures[2], iter(program(structures)(leaves, calls.n_threads)))
             if report:
                 report(int(state.count.clip(0).sum() - before))
         kept = slice((-first - 1) % plan.thin, n_draws, plan.thin)

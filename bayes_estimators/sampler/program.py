@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import threading
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from bayes_estimators.arrays import Array, Tensor
 from bayes_estimators.sampler import kernel
-from bayes_estimators.tensors import CallableOptions, single_threaded_session, tf
+from bayes_estimators.tensors import CallableOptions, open_session, tf
 
 MAX_PROGRAMS = 16
 
@@ -70,9 +71,9 @@ class Program:
     """`kernel.advance` as a function of the leaves of a density, settings and a state.
 
     It runs in sessions rather than eagerly for two reasons. A session's machine code is freed
-    with it, and an eager function's never is. And a session can have a single thread: given
-    more, XLA hands each pass's small operations from thread to thread, at up to three times the
-    cost. So each caller that runs at the same time gets a session to itself.
+    with it, and an eager function's never is. And a session has threads of its own: given any
+    to spare, XLA hands each pass's small operations from one to another, at up to three times the
+    cost. So a session has a seat for each of its threads, and a caller takes one seat.
     """
 
     def __init__(self, structures: tuple[Hashable, ...]) -> None:
@@ -85,19 +86,22 @@ class Program:
             leaves = [leaf for structure in structures for leaf in _leaves(structure)]
             self._inputs = [tf.compat.v1.placeholder(leaf.dtype, leaf.shape) for leaf in leaves]
             self._outputs = tf.function(run, jit_compile=True, autograph=False)(*self._inputs)
-        self._idle: list[Any] = []
+        self._seats: dict[int, list[Any]] = defaultdict(list)
 
-    def __call__(self, leaves: list[Array]) -> list[Array]:
-        """Run once, compiling first if every session is busy."""
+    def __call__(self, leaves: list[Array], n_threads: int) -> list[Array]:
+        """Run once in a session of `n_threads`, compiling first if all their seats are taken."""
         with _LOCK:
-            call = self._idle.pop() if self._idle else self._open()
+            seats = self._seats[n_threads]
+            if not seats:
+                seats += [self._open(n_threads)] * n_threads
+            call = seats.pop()
         try:
             return call(*leaves)
         finally:
-            self._idle.append(call)
+            seats.append(call)
 
-    def _open(self) -> Any:
-        session = single_threaded_session(self._graph)
+    def _open(self, n_threads: int) -> Any:
+        session = open_session(self._graph, n_threads)
         feed, fetch = ([tensor.name for tensor in part] for part in (self._inputs, self._outputs))
         # `Session.run` spends longer on checking this many feeds than a short window takes.
         return session._make_callable_from_options(CallableOptions(feed=feed, fetch=fetch))

@@ -28,7 +28,7 @@ class Warmup:
     def __init__(self, chains: Chains, plan: Plan, n_warmup: int | None) -> None:
         self.chains, self.plan, self.n_draws, self.n_restarts = chains, plan, 0, 0
         # A call must end in time for Ctrl-C, and a tree must have room for a few doublings.
-        self._longest_stride = min(chains.steps_per_call, 2**plan.max_depth // 8)
+        self._longest_stride = min(chains.calls.n_steps, 2**plan.max_depth // 8)
         self._least = n_warmup or 0
         self._share = min(1.0, (n_warmup or math.inf) / _USUAL_LENGTH)
 
