@@ -86,6 +86,18 @@ def caravan() -> Data:
     )
 
 
+def email() -> Data:
+    """Which of 3,921 messages are spam: raw counts with long tails, and some rare flags."""
+    frame = _r_dataset("openintro", "email").drop(columns="rownames").select_dtypes("number")
+    return frame.drop(columns="spam").to_numpy(float), frame["spam"].to_numpy(int)
+
+
+def affairs() -> Data:
+    """The number of affairs that 601 people report (Fair 1978); most report none."""
+    frame = _r_dataset("AER", "Affairs").drop(columns="rownames").select_dtypes("number")
+    return frame.drop(columns="affairs").to_numpy(float), frame["affairs"].to_numpy(float)
+
+
 def five_classes() -> Data:
     return make_classification(5000, 20, n_informative=10, n_classes=5, random_state=0)
 

@@ -131,11 +131,12 @@ WORKLOADS: dict[str, Workload] = {
         ),
         Workload("caravan", datasets.caravan, target=3, n_seeds=1),
         Workload("five-classes-5000x20", datasets.five_classes, target=3, n_seeds=1),
+        Workload("email", datasets.email, target=3, n_seeds=2),
+        Workload("censored-affairs", datasets.affairs, CENSORED, {"lower": 0}, target=3),
         Workload(
             "grid-search",
             datasets.breast_cancer,
             target=3,
-            n_seeds=1,
             time_limit=120,
             task="grid_search",
         ),
