@@ -1,10 +1,12 @@
 """A million rows, memory, and slow seeds: ``python -m benchmarks.scaling``."""
 
 import argparse
-import resource
+import gc
+import pickle
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,21 +19,19 @@ SMALL = ("blobs", "cars", "breast-cancer", "german-credit", "wells")
 
 
 def _peak_bytes() -> int:
-    return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 
 
 def _large_fit(make_data: Any, *shape: int) -> tuple[float, int, int]:
-    """Return a warm fit's seconds and gradients, and the peak memory beyond small fits'."""
-    workload = WORKLOADS["blobs"]
-    for width in (2, 50):  # the compiler's own memory levels off at its second program
-        ours.make_estimator(workload, 0).fit(*datasets.binary(3000, width))
-    baseline = _peak_bytes()
-    X, y = make_data(*shape)
+    """Return a warm fit's seconds and gradients, and the memory of X and of the fit's peak."""
+    workload, (X, y) = WORKLOADS["blobs"], make_data(*shape)
     ours.make_estimator(workload, 0).fit(X, y)
-    peak = _peak_bytes() - baseline
-    start = time.perf_counter()
+    gc.collect()
+    Path("/proc/self/clear_refs").write_text("5")  # Linux then counts the peak afresh
+    baseline, start = _peak_bytes(), time.perf_counter()
     model = ours.make_estimator(workload, 1).fit(X, y)
-    return time.perf_counter() - start, model.diagnostics_.n_gradients, peak
+    seconds, peak = time.perf_counter() - start, _peak_bytes() - baseline
+    return seconds, model.diagnostics_.n_gradients, peak + len(pickle.dumps(X))
 
 
 def _matrix_throughput() -> float:

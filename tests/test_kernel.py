@@ -88,7 +88,6 @@ def test_as_much_flows_between_two_halves_one_way_as_the_other(order):
 
 @pytest.mark.parametrize(("step", "stride"), [(0.42, 1), (0.37, 5), (1.7, 1)])
 def test_draws_of_a_normal_are_nearly_independent_in_the_tails(step, stride):
-    """Drawing from the whole subtree by weight, as Stan does, reaches two thirds."""
     result = convergence(draws(normal, step, stride), N_CHAINS)
     assert result.ess_tail.min() > 0.8 * N_CHAINS * N_DRAWS
 
