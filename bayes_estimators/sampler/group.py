@@ -97,13 +97,13 @@ def run_group(
             if report:
                 report(int(state.count.clip(0).sum() - before))
         kept = slice((-first - 1) % plan.thin, n_draws, plan.thin)
-        draws, forces, statistics = state.record
-        records.append((draws[kept], forces[kept], statistics[:n_draws]))
+        draws, gradients, statistics = state.record
+        records.append((draws[kept], gradients[kept], statistics[:n_draws]))
         # Chains that finished early have idled in trajectories that lead nowhere.
         zeros = np.zeros_like(state.count)
         state = state._replace(count=zeros, tree=state.tree._replace(n_points=zeros, depth=zeros))
-    draws, forces, statistics = (
+    draws, gradients, statistics = (
         np.concatenate(parts).swapaxes(0, 1) for parts in zip(*records, strict=True)
     )
     last = (state.sample.z, state.sample.log_density, state.step)
-    return Window(draws, forces, statistics, *last)
+    return Window(draws, gradients, statistics, *last)

@@ -39,10 +39,9 @@ class Layout:
     n_blocks: Array  # how many hold data
 
 
-def bucket(length: int, per_doubling: int = 3) -> int:
-    """Round up to one of a few sizes. With 3, five or more folds and the refit span two sizes."""
-    notch = math.ceil(per_doubling * math.log2(max(length, 256)))
-    return 4 * math.ceil(2 ** (notch / per_doubling) / 4)
+def bucket(length: int) -> int:
+    """Round up to a power of 2^(1/3), so that five or more folds and the refit span two sizes."""
+    return 4 * math.ceil(2 ** (math.ceil(3 * math.log2(max(length, 256))) / 3) / 4)
 
 
 def lay_out(likelihood: Likelihood, dtype: type) -> Layout:
@@ -51,8 +50,7 @@ def lay_out(likelihood: Likelihood, dtype: type) -> Layout:
     # A block takes about 256 kB, so the second product with it runs from cache.
     block = int(np.clip(2 ** round(math.log2(2**16 / max(1, len(location.dense)))), 256, 1024))
     if location.sparse is not None or bucket(n) <= 3 * block:
-        # Where a gradient is costly, padding wastes more time than another compilation would.
-        block, capacity = bucket(n, 6 if likelihood.work > 10**6 else 3), 1
+        block, capacity = bucket(n), 1
     else:
         capacity = -(-bucket(n) // block)
     n_blocks = -(-n // block)
