@@ -1,6 +1,7 @@
 """Linear predictors for new rows under a set of draws, a chunk of rows at a time."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,9 +12,13 @@ from scipy import sparse, special
 from bayes_estimators.arrays import CACHE_CELLS, Array, chunks
 from bayes_estimators.model.rows import Rows
 from bayes_estimators.posterior.draws import Draws
+from bayes_estimators.threads import single_threaded_blas
 
 _TEMPORARIES = 32  # arrays of a chunk's size that a family may hold at once
 _NEW_LEVEL_POINTS = 512  # at least this many stand for the distribution of an unseen level
+# Once woken, BLAS's threads spin for about 0.1 s, on the cores that a search's next fit needs.
+# On fewer multiplications than this they save less time than that fit would lose.
+_WORTH_THREADS = 2**30
 
 
 class Chunk(NamedTuple):
@@ -112,11 +117,14 @@ class Predictor:
         # the system and faulting them in again, which takes twice as long as the arithmetic.
         np.empty(min(CACHE_CELLS, allowed) * _TEMPORARIES // 2)  # it then keeps twice this
         result = np.empty(0)
-        for index in chunks(len(rows), max(width, self.weights[0].size), min(CACHE_CELLS, allowed)):
-            part = function(self.chunk(rows, index))
-            if not index.start:
-                result = np.empty((len(rows), *part.shape[1:]), part.dtype)
-            result[index] = part
+        pieces = chunks(len(rows), max(width, self.weights[0].size), min(CACHE_CELLS, allowed))
+        is_brief = len(rows) * self.weights.size < _WORTH_THREADS
+        with single_threaded_blas() if is_brief else nullcontext():
+            for index in pieces:
+                part = function(self.chunk(rows, index))
+                if not index.start:
+                    result = np.empty((len(rows), *part.shape[1:]), part.dtype)
+                result[index] = part
         return result
 
 
