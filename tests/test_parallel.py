@@ -13,9 +13,10 @@ from distributed import Client, LocalCluster
 from processes import run_script
 from sklearn.datasets import make_classification
 from sklearn.model_selection import GridSearchCV, KFold
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 from bayes_estimators import BayesianLogisticClassifier, log_density_scorer
+from bayes_estimators.posterior.predictor import Predictor
 
 X, Y = make_classification(200, 5, random_state=0)
 
@@ -45,6 +46,24 @@ def test_the_threads_of_blas_change_no_draw():
         with threadpool_limits(n_threads):
             results.append(BayesianLogisticClassifier(random_state=0).fit(*data).coef_samples_)
     np.testing.assert_array_equal(*results)
+
+
+@pytest.mark.parametrize(("n_rows", "expected"), [(100, 1), (3000, 2)])
+def test_only_a_long_prediction_wakes_the_threads_of_blas(monkeypatch, n_rows, expected):
+    def watched(*arguments):
+        seen.update(blas_threads())
+        return chunk(*arguments)
+
+    def blas_threads():
+        return {library["num_threads"] for library in libraries.info()}
+
+    X, y = make_classification(3000, 120, random_state=0)
+    model = BayesianLogisticClassifier(random_state=0).fit(X, y)
+    seen, chunk, libraries = set(), Predictor.chunk, ThreadpoolController().select(user_api="blas")
+    monkeypatch.setattr(Predictor, "chunk", watched)
+    with threadpool_limits(2):
+        model.predict_proba(X[:n_rows])
+        assert (seen, blas_threads()) == ({expected}, {2})
 
 
 def test_fits_from_several_threads_at_once():
