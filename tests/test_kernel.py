@@ -31,7 +31,11 @@ def any_force(z):
     return -tf.nn.softplus(tf.roll(z, 1, -1))
 
 
-any_force.n_substeps = 3
+def with_less_of_it(density, factor):
+    return lambda z: (None, density(z)[1] - (1 - factor) * any_force(z))
+
+
+any_force.n_substeps, any_force.scaled_in = 3, with_less_of_it
 
 
 def draws(density, step, stride, frequency=1.0, walls=None, size=3):
@@ -53,7 +57,14 @@ def draws(density, step, stride, frequency=1.0, walls=None, size=3):
 
 @pytest.mark.parametrize(
     ("step", "stride", "frequency", "walls"),
-    [(0.7, 1, 0.0, None), (0.6, 1, 1.0, None), (0.6, 3, 1.0, None), (0.45, 2, 1.0, any_force)],
+    [
+        (0.7, 1, 0.0, None),
+        (0.6, 1, 1.0, None),
+        (0.6, 3, 1.0, None),
+        (0.45, 2, 1.0, any_force),
+        (0.4, 6, 0.0, None),
+        (0.4, 7, 1.0, any_force),
+    ],
 )
 def test_draws_of_a_skewed_target_are_exact(step, stride, frequency, walls):
     found = chain_moments(draws(log_gamma, step, stride, frequency, walls), N_CHAINS)
@@ -108,3 +119,17 @@ def test_the_integrator_is_reversible_and_of_second_order(rng, walls, frequency)
         back, _ = move(end._replace(momentum=-end.momentum), n_steps)
         np.testing.assert_allclose([back.z, -back.momentum], [z, momentum], atol=1e-12)
     np.testing.assert_allclose(errors[0] / errors[1], 4, rtol=0.02)
+
+
+@pytest.mark.parametrize("n_steps", [6, 12])
+def test_a_long_stride_sums_a_weak_force_far_better_than_the_trapezoid_rule(n_steps):
+    """At unit speed from 0 to 1, the force 1e-6 exp(z) adds 1e-6 (e - 1) to the momentum."""
+
+    def weak(z):
+        return 1e-6 * tf.exp(z[:, 0]), 1e-6 * tf.exp(z)
+
+    z, step = tf.zeros((1, 1), tf.float64), tf.fill([1], np.float64(1 / n_steps))
+    end, _ = integrate(weak, None, np.float64(0), step, n_steps, Phase(z, z + 1, weak(z)[1]))
+    trapezoid = np.trapezoid(np.exp(np.linspace(0, 1, n_steps + 1)), dx=1 / n_steps)
+    found = 1e6 * (end.momentum.numpy().item() - 1)
+    assert abs(found - (np.e - 1)) < 0.1 * abs(trapezoid - (np.e - 1))

@@ -14,6 +14,8 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from bayes_estimators import BayesianLogisticClassifier, BayesianTruncatedRegressor, to_arviz
 from bayes_estimators.sampler import pace
 from bayes_estimators.sampler.chains import Chains, flat
+from bayes_estimators.sampler.density import Density
+from bayes_estimators.sampler.layout import lay_out
 from bayes_estimators.sampler.metric import Dense
 from bayes_estimators.sampler.sites import fit_sites
 from bayes_estimators.tensors import tf
@@ -100,13 +102,14 @@ def test_the_walls_force_is_their_rows_part_of_the_gradient(rng, form):
     model = BayesianLogisticClassifier(autoscale=False, random_state=0)
     chains, _ = last_window(model, X, y)
     likelihood, metric, walls = chains.model.likelihood, chains.metric, chains.walls
-    centres = likelihood.mixing @ likelihood.channels(metric.centre)
-    rows = np.abs(centres[..., None] - walls.centre[:, None]).sum(axis=0).argmin(axis=0)
     z = rng.normal(size=(1, chains.model.parameters.size))
     scores = likelihood.evaluate(likelihood.channels(metric.unwhiten(z)[0]))[1]
-    scores *= np.isin(np.arange(len(y)), rows)
+    scores *= np.isin(np.arange(len(y)), walls.rows)
     expected = metric.pull_back(likelihood.project(scores)[None], np.inner)
     np.testing.assert_allclose(walls(tf.constant(z)), expected, atol=1e-8)
+    whole = Density(lay_out(likelihood, np.float64), chains.model.parameters, metric)
+    gradients = [density(tf.constant(z))[1] for density in (whole, walls.scaled_in(whole, 0.25))]
+    np.testing.assert_allclose(gradients[0] - gradients[1], 0.75 * expected, atol=1e-8)
 
 
 @given(st.floats(1e-4, pace.NORMAL_STEP, exclude_max=True), st.integers(1, 128))

@@ -179,15 +179,17 @@ def _extend(
     masks = (2 << np.arange(tree.starts.z.shape[0], dtype=np.int32))[:, None] - 1
     begins, ends = (tf.equal(tf.bitwise.bitwise_and(at, masks), 0) for at in (place, place + 1))
     lead = tf.minimum(_LEAD * tf.cast(settings.stride, dtype) * state.step, _LONGEST_LEAD)
-    reach = tf.tan(lead)[:, None]  # going straight for this long turns a normal's phase by `lead`
+    # Going straight for this long turns a normal's phase by `lead`.
+    reach = materialise(tf.tan(lead))[:, None]
     ahead, behind = _beyond(front, reach), _beyond(front._replace(momentum=-front.momentum), reach)
     starts = choose(begins, behind, tree.starts)
-    abandoned = diverged | tf.reduce_any(ends & _approaching(ahead, starts), axis=0)
-    doubled = tf.equal(place + 1, length) & ~abandoned
+    # Each of these verdicts would otherwise be worked out again for every array that it selects.
+    abandoned = materialise(diverged | tf.reduce_any(ends & _approaching(ahead, starts), axis=0))
+    doubled = materialise(tf.equal(place + 1, length) & ~abandoned)
     depth = tree.depth + tf.cast(doubled, tf.int32)
     starting, wanted = state.count < 0, state.count < settings.n_draws
     turned = _approaching(ahead, _beyond(tree.back, reach)) | (depth >= settings.max_depth)
-    done = starting | abandoned | (doubled & turned)
+    done = materialise(starting | abandoned | (doubled & turned))
     # Favouring the new subtree over the old points moves the draw further (Betancourt, A.3.2).
     moves = doubled & wanted & (between * tree.weight < halves.weight)
     sample = choose(starting, point, choose(moves, halves.pick(tree.home, side), state.sample))

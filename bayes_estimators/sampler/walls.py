@@ -5,7 +5,8 @@ swings widely. The posterior is then flat up to the point where the row would be
 steeply there. Such rows set the step for all the others, though their own force costs little.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,7 @@ class Walls:
     """Some rows' predictors, as a linear function of the leading elements of z."""
 
     family: Family
+    rows: Array
     centre: Array  # (n_predictors, rows)
     matrix: Array  # (elements, n_predictors * rows)
     response: Response
@@ -42,6 +44,13 @@ class Walls:
         scores = self.family.pointwise(TENSORFLOW, location, log_scale, self.response).d_location
         force = project(tf.reshape(scores * self.weight, (n_chains, -1)), self.matrix)
         return tf.pad(force, [[0, 0], [0, size - width]])
+
+    def scaled_in(self, density: Any, factor: Tensor) -> Any:
+        """Return the `Density` with these rows' weights multiplied."""
+        weight = density.data.weight
+        flat = tf.reshape(weight, [-1])
+        flat = tf.tensor_scatter_nd_update(flat, self.rows[:, None], factor * self.weight[0])
+        return replace(density, data=replace(density.data, weight=tf.reshape(flat, weight.shape)))
 
 
 def find_walls(model: Model, metric: Metric, always: bool) -> tuple[Metric, Walls | None]:
@@ -68,6 +77,7 @@ def find_walls(model: Model, metric: Metric, always: bool) -> tuple[Metric, Wall
         metric, matrix = Dense(metric.centre, axes.T @ metric.factor), triangle[: len(slopes)]
     return metric, Walls(
         likelihood.family,
+        rows,
         centre.reshape(-1, count),
         np.ascontiguousarray(matrix),
         likelihood.response.take((None, rows)),
