@@ -185,6 +185,14 @@ class TestPublishedAnalyses:
         assert_allclose(model.coef_, reference.coef_, atol=1e-3)
         assert_allclose(model.predict_proba(X), reference.predict_proba(X), atol=1e-3)
 
+    def test_so_it_is_with_many_collinear_features(self, rng):
+        X = rng.normal(size=(800, 5)) @ rng.normal(size=(5, 60)) + 0.05 * rng.normal(size=(800, 60))
+        y = np.argmax(X[:, :3] + rng.gumbel(size=(800, 3)), axis=1)
+        settings = WIDE_PRIORS | {"prior_scale": 0.7, "autoscale": False}
+        model = BayesianLogisticClassifier(**settings).fit(X, y)
+        reference = LogisticRegression(C=0.7**2, solver="newton-cg", tol=1e-10).fit(X, y)
+        assert_allclose(model.coef_, reference.coef_, atol=1e-3)
+
 
 class TestFaultsOfOtherTools:
     @pytest.mark.parametrize("prediction", ["average", "kde_map", "map"])

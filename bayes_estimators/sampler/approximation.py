@@ -12,12 +12,17 @@ from bayes_estimators.model.parameters import Parameters, Term
 from bayes_estimators.sampler.metric import Dense, LowRank, Metric
 from bayes_estimators.sampler.mode import Objective, Point, climb, inverse_root
 
+_COSTLY_MATRIX = 100  # parameters; with more, far from the mode, conjugate gradients are quicker
+
 
 def find_start(model: Model) -> Point:
     """Find a typical point, fitting the coefficients and the hierarchical scales in turn."""
     parameters = model.parameters
     hypers = [term.prior.initial_hyper(math.prod(term.shape)) for term in parameters.terms]
-    point = climb(Objective(model, hypers, True), np.zeros(parameters.n_coefficients))
+    objective, u = Objective(model, hypers, True), np.zeros(parameters.n_coefficients)
+    if objective.is_dense and parameters.size > _COSTLY_MATRIX:
+        u = climb(replace(objective, rough=True), u).u
+    point = climb(objective, u)
     for _ in range(2 * parameters.is_hierarchical):
         terms = zip(_anchor(point).terms, hypers, strict=True)
         hypers = [_fit_shared_scale(term, hyper)[0] for term, hyper in terms]

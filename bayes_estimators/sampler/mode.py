@@ -20,18 +20,20 @@ class Objective:
 
     With `typical`, its mode is a place to start sampling: Jacobians count, kinks are smoothed, and
     sigma allows for the degrees of freedom that the weights use. Without, it is the mode in the
-    user's units.
+    user's units. With `rough`, a climb is a few cheap steps that form no matrix.
     """
 
     model: Model
     hypers: list[Array]
     typical: bool
+    rough: bool = False
 
     @property
     def is_dense(self) -> bool:
         """Whether a product with the curvature matrix costs no more than one with the data."""
         size = self.model.parameters.size
-        return size <= 100 or size**2 <= min(2 * self.model.likelihood.work, 1500**2)
+        is_cheap = size <= 100 or size**2 <= min(2 * self.model.likelihood.work, 1500**2)
+        return is_cheap and not self.rough
 
 
 class Point:
@@ -110,7 +112,8 @@ class Point:
         operator = LinearOperator(
             (len(scale),) * 2, lambda v: scale * self.dot(scale * v), dtype=np.float64
         )
-        step = scale * cg(operator, scale * self.gradient, rtol=0.01, maxiter=100)[0]
+        accuracy, limit = (0.1, 20) if self.objective.rough else (0.01, 100)
+        step = scale * cg(operator, scale * self.gradient, rtol=accuracy, maxiter=limit)[0]
         return step if step @ self.gradient > 0 else scale**2 * self.gradient
 
 
@@ -127,9 +130,9 @@ def inverse_root(matrix: Array) -> Array:
 
 def climb(objective: Objective, u: Array, near: Point | None = None) -> Point:
     """Climb from `u` to the mode, borrowing the curvature of `near` for as long as it is near."""
-    tolerance = 1e-2 if objective.typical else 1e-10
+    tolerance = 0.1 if objective.rough else 1e-2 if objective.typical else 1e-10
     point, drift = Point(objective, u, near._curved if near else None), 0.0
-    for _ in range(200):
+    for _ in range(10 if objective.rough else 200):
         step = point.newton_step()
         gain = step @ point.gradient
         if not gain > tolerance:
