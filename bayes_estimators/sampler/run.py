@@ -16,6 +16,7 @@ from bayes_estimators.sampler.kernel import STATISTICS
 from bayes_estimators.sampler.mode import Point
 from bayes_estimators.sampler.options import Options
 from bayes_estimators.sampler.warmup import Warmup
+from bayes_estimators.threads import map_in_threads
 
 MAX_RESTARTS = 3
 MAX_THINNING = 8
@@ -113,13 +114,16 @@ class _Run:
 
     def _named(self, z: Array) -> tuple[Draws, Array]:
         """Bring whitened draws to the user's units, a few chains at a time to bound the memory."""
-        model, metric = self._chains.model, self._chains.metric
-        parts, log_priors = [], []
-        for chunk in chunks(len(z), z[0].size, 2**20):
-            unpacked = model.parameters.unpack(NUMPY, metric.unwhiten(flat(z[chunk])))
-            part, log_prior = model.readout.named(model.parameters, unpacked, self._rng)
-            parts.append(part)
-            log_priors.append(log_prior)
+        chains = self._chains
+        model, metric = chains.model, chains.metric
+
+        def restore(task: tuple[slice, np.random.Generator]) -> tuple[Draws, Array]:
+            unpacked = model.parameters.unpack(NUMPY, metric.unwhiten(flat(z[task[0]])))
+            return model.readout.named(model.parameters, unpacked, task[1])
+
+        pieces = list(chunks(len(z), z[0].size, 2**19))
+        tasks = list(zip(pieces, self._rng.spawn(len(pieces)), strict=True))
+        parts, log_priors = zip(*map_in_threads(restore, tasks, chains.n_threads), strict=True)
         draws = {
             name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])
         }
