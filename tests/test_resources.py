@@ -33,6 +33,13 @@ def test_a_grid_search_compiles_at_most_twice():
     assert compilations() - before <= 2
 
 
+def test_a_learning_curve_on_a_small_table_compiles_once():
+    before, (X, y) = compilations(), make_classification(1000, 13, random_state=0)
+    for n_rows in (300, 450, 700, 1000):
+        BayesianLogisticClassifier(random_state=0).fit(X[:n_rows], y[:n_rows])
+    assert compilations() - before == 1
+
+
 def test_five_folds_and_the_refit_span_two_sizes_at_most():
     sizes = np.array([layout.bucket(n) for n in range(20_000)])
     assert (sizes >= np.arange(20_000)).all()

@@ -12,6 +12,7 @@ from bayes_estimators.model.design import Design
 from bayes_estimators.model.likelihood import Likelihood
 
 ALIGNMENT = 64  # TensorFlow shares an array's memory only if it starts on such a boundary
+_SMALL_ROWS, _SMALL_WORK = 1024, 10**5  # the most rows, and their cost in multiplications
 
 
 @dataclass(frozen=True)
@@ -44,16 +45,26 @@ def bucket(length: int) -> int:
     return 4 * math.ceil(2 ** (math.ceil(3 * math.log2(max(length, 256))) / 3) / 4)
 
 
+def padded_rows(likelihood: Likelihood) -> int:
+    """Return the row count that is compiled for.
+
+    A small table has only two sizes, since one compilation costs as much as the padding of about a
+    hundred fits.
+    """
+    n = len(likelihood.weight)
+    is_small = n <= _SMALL_ROWS and likelihood.work / n * _SMALL_ROWS <= _SMALL_WORK
+    return _SMALL_ROWS if is_small and bucket(n) > bucket(0) else bucket(n)
+
+
 def lay_out(likelihood: Likelihood, dtype: type) -> Layout:
     """Copy the data into the working precision."""
     location, scale, n = likelihood.location, likelihood.scale, len(likelihood.weight)
     # A block takes about 256 kB, so the second product with it runs from cache.
     block = int(np.clip(2 ** round(math.log2(2**16 / max(1, len(location.dense)))), 256, 1024))
-    if location.sparse is not None or bucket(n) <= 3 * block:
-        block, capacity = bucket(n), 1
-    else:
-        capacity = -(-bucket(n) // block)
-    n_blocks = -(-n // block)
+    padded = padded_rows(likelihood)
+    if location.sparse is not None or padded <= 3 * block:
+        block = padded
+    capacity, n_blocks = -(-padded // block), -(-n // block)
 
     def blocked(array: Array, repeat_last: bool = True) -> Array:
         array = np.atleast_2d(array)
