@@ -69,6 +69,15 @@ def test_sites_whiten_separable_classes_better_than_the_draws_own_covariance(pri
     assert worst_ratio(refit_metric(chains, window, 16)) < worst_ratio(plain)
 
 
+def test_averaged_metrics_have_the_mean_covariance_however_unlike_their_scales(rng):
+    scales = np.logspace(-9, 3, 4)
+    one, other = (Dense(rng.normal(size=4), rng.normal(size=(4, 4)) * scales) for _ in range(2))
+    mean = one.averaged(other)
+    covariances = [metric.factor.T @ metric.factor for metric in (mean, one, other)]
+    np.testing.assert_allclose(2 * covariances[0], covariances[1] + covariances[2], rtol=1e-9)
+    np.testing.assert_allclose(2 * mean.centre, one.centre + other.centre)
+
+
 def rare_feature(rng, n_rows):
     """Three rows, all of one class, are alone in having the second feature."""
     X = np.c_[rng.normal(size=n_rows), np.r_[100.0, 150, 200, np.zeros(n_rows - 3)]]

@@ -29,6 +29,11 @@ class Dense:
         """Undo `unwhiten`."""
         return np.linalg.solve(self.factor.T, (theta - self.centre).T).T
 
+    def averaged(self, other: "Dense") -> "Dense":
+        """Take the mean of the two centres, and of the two covariances."""
+        factor = np.linalg.qr(np.vstack([self.factor, other.factor]), "r") / np.sqrt(2)
+        return Dense((self.centre + other.centre) / 2, factor)
+
     def refined(self, z: Array, gradients: Array) -> "Dense":
         """Correct the metric from draws and the log density's gradients there.
 

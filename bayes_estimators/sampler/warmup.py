@@ -102,7 +102,7 @@ class Warmup:
         for each in [round(length)] if by_sites else [30, 60]:
             self._refine(window)
             window = self._tune(each)
-        self._refine(window)
+        self._refine(window, pool=by_sites)
         return self._tune(12, gain=0.5) if by_sites else self._choose_integrator()
 
     def _choose_integrator(self) -> Window:
@@ -138,15 +138,19 @@ class Warmup:
             and window.statistic("acceptance_rate").mean() > wanted
         )
 
-    def _refine(self, window: Window) -> None:
-        """Correct the metric from a window's draws, past the first few, and look for walls."""
+    def _refine(self, window: Window, pool: bool = False) -> None:
+        """Correct the metric from a window's draws, past the first few, and look for walls.
+
+        Sites keep nothing of the old metric. With `pool`, it is as good a guess, and counts half.
+        """
         chains, skip = self.chains, window.z.shape[1] // 5
         model, metric = chains.model, chains.metric
         z, gradient = flat(window.z[:, skip:]), flat(window.gradient[:, skip:])
         if len(z) < 32 or not np.isfinite(gradient).all():
             return
         if isinstance(metric, Dense) and len(z) >= draws_needed(model):
-            metric = fit_sites(model, metric, z, gradient, chains.n_threads)
+            fitted = fit_sites(model, metric, z, gradient, chains.n_threads)
+            metric = fitted.averaged(metric) if pool else fitted
         else:
             metric = metric.refined(z, gradient)
         if chains.walls or chains.step[0] < _SLOW_STEP or _worst_error(window) > _UNSTABLE:
