@@ -84,7 +84,7 @@ class Warmup:
         """Learn the metric while the step is short, then fix the integrator and the step."""
         chains = self.chains
         window = self._tune(20, depth=5)
-        if chains.step[0] < _SLOW_STEP:
+        if chains.step[0] < _SLOW_STEP or chains.walls:
             window = self._learn_metric(window)
         if self.n_draws < self._least - 60:
             self._refine(self._tune(self._least - 30 - self.n_draws))
