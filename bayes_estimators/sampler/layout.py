@@ -48,8 +48,8 @@ def bucket(length: int) -> int:
 def padded_rows(likelihood: Likelihood) -> int:
     """Return the row count that is compiled for.
 
-    A small table has only two sizes, since one compilation costs as much as the padding of about a
-    hundred fits.
+    A small table has only two sizes, since one compilation costs as much as the padding of dozens
+    of fits.
     """
     n = len(likelihood.weight)
     is_small = n <= _SMALL_ROWS and likelihood.work / n * _SMALL_ROWS <= _SMALL_WORK
