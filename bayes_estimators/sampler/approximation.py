@@ -20,7 +20,9 @@ def find_start(model: Model) -> Point:
     parameters = model.parameters
     hypers = [term.prior.initial_hyper(math.prod(term.shape)) for term in parameters.terms]
     objective, u = Objective(model, hypers, True), np.zeros(parameters.n_coefficients)
-    if objective.is_dense and parameters.size > _COSTLY_MATRIX:
+    # Other priors may have several modes, and rough steps can lead to a lower one.
+    is_normal = all(term.prior.is_spherical for term in parameters.location)
+    if is_normal and objective.is_dense and parameters.size > _COSTLY_MATRIX:
         u = climb(replace(objective, rough=True), u).u
     point = climb(objective, u)
     for _ in range(2 * parameters.is_hierarchical):
