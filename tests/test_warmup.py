@@ -12,7 +12,7 @@ from scipy import sparse, special
 from sklearn.datasets import load_breast_cancer, load_wine
 
 from bayes_estimators import BayesianLogisticClassifier, BayesianTruncatedRegressor, to_arviz
-from bayes_estimators.sampler import pace
+from bayes_estimators.sampler import approximation, pace, run
 from bayes_estimators.sampler.chains import Chains, flat
 from bayes_estimators.sampler.density import Density
 from bayes_estimators.sampler.layout import lay_out
@@ -76,6 +76,20 @@ def test_averaged_metrics_have_the_mean_covariance_however_unlike_their_scales(r
     covariances = [metric.factor.T @ metric.factor for metric in (mean, one, other)]
     np.testing.assert_allclose(2 * covariances[0], covariances[1] + covariances[2], rtol=1e-9)
     np.testing.assert_allclose(2 * mean.centre, one.centre + other.centre)
+
+
+def test_under_a_cauchy_prior_a_large_model_starts_where_newtons_steps_lead(rng, monkeypatch):
+    X = np.cumsum(rng.normal(size=(1500, 150)) * np.r_[1, [0.05] * 149], axis=1)
+    y = X @ rng.normal(size=150) + rng.normal(size=1500)
+    estimator = BayesianTruncatedRegressor(prior="student_t", prior_df=1, autoscale=False)
+    with (
+        mock.patch.object(run, "find_start", side_effect=InterruptedError) as stopped,
+        pytest.raises(InterruptedError),
+    ):
+        estimator.fit(X * 10 ** rng.uniform(-3, 3, 150), y)
+    found = approximation.find_start(*stopped.call_args.args)
+    monkeypatch.setattr(approximation, "_COSTLY_MATRIX", np.inf)
+    np.testing.assert_array_equal(found.u, approximation.find_start(*stopped.call_args.args).u)
 
 
 def rare_feature(rng, n_rows):
