@@ -173,6 +173,15 @@ def plain_nuts(parts, y, start):
     return chain_moments(as_columns(*map(np.concatenate, chains)), n_chains)
 
 
+@pytest.mark.parametrize("spherical", [True, False])
+@pytest.mark.parametrize("n_classes", [3, 4, 26])
+def test_class_vectors_carry_the_centred_prior_and_share_one_term(n_classes, spherical):
+    classes, mixing = build._class_matrices(n_classes, spherical)
+    np.testing.assert_allclose(classes @ classes.T, np.eye(n_classes) - 1 / n_classes, atol=1e-14)
+    own = np.eye(mixing.shape[1])[1 - n_classes :]
+    np.testing.assert_allclose(np.ptp(mixing - own, axis=0), 0, atol=1e-14)
+
+
 def test_multinomial_matches_tfps_nuts(rng):
     X = rng.normal(size=(40, 2))
     y = (X @ rng.normal(size=(2, 3)) + rng.gumbel(size=(40, 3))).argmax(axis=1)

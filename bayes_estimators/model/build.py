@@ -192,11 +192,14 @@ def _class_matrices(n_classes: int, spherical: bool) -> tuple[Array, Array]:
     """Map coefficient vectors to centred classes, and to logits against the first class.
 
     The sum over classes changes no probability. Under a spherical prior it is independent of the
-    contrasts between them, so only those are sampled.
+    contrasts between them, so only those are sampled. Either way, each logit is a vector of its own
+    plus a combination that all of them share.
     """
     if n_classes <= 2:
         return np.ones((1, 1)), np.ones((1, 1))
-    classes = linalg.helmert(n_classes).T if spherical else np.eye(n_classes) - 1 / n_classes
+    classes = np.eye(n_classes) - 1 / n_classes
+    if spherical:  # the orthonormal contrasts that treat all classes after the first alike
+        classes = classes[:, 1:] - classes[:, :1] / (1 + n_classes**0.5)
     return classes, classes[1:] - classes[0]
 
 

@@ -23,7 +23,7 @@ class Likelihood:
     family: Family
     location: Design
     scale: Design | None
-    mixing: Array  # (n_predictors, n_vectors)
+    mixing: Array  # (n_predictors, n_vectors): the identity's last rows, each plus `shared`
     response: Response
     weight: Array
 
@@ -31,6 +31,11 @@ class Likelihood:
     def n_vectors(self) -> int:
         """The number of coefficient vectors for the location."""
         return self.mixing.shape[1]
+
+    @property
+    def shared(self) -> Array:
+        """The combination of the vectors that every predictor adds to its own."""
+        return self.mixing[-1] - np.eye(self.n_vectors)[-1]
 
     @property
     def designs(self) -> list[Design]:

@@ -33,24 +33,15 @@ class Density:
                 TENSORFLOW, parameters.values(TENSORFLOW, coordinates)
             )
             location = shift_intercept(TENSORFLOW, location, data.centre)
-            if data.mixing is not None:
-                location = _mix(data.mixing, location)
+            if data.shared is not None:
+                shared = TENSORFLOW.sum(data.shared * location, axis=-2, keepdims=True)
+                location = location[:, -data.n_predictors :] + shared
         coefficients = [location] if scale is None else [location, scale]
         log_likelihood, *scores = _sum_blocks(data, coefficients)
         seeds = [tf.ones_like(log_prior), *scores]
         gradient = tape.gradient([log_prior, *coefficients], theta, seeds)
         gradient = self.metric.pull_back(gradient, project)
         return log_likelihood + tf.cast(log_prior, tf.float64), gradient
-
-
-def _mix(mixing: Tensor, vectors: Tensor) -> Tensor:
-    """Return ``mixing @ vectors``, which XLA's batched product would transpose twice for."""
-    if mixing.shape[1] <= 3:
-        return TENSORFLOW.sum(mixing[..., None] * vectors[:, None], axis=-2)
-    n_chains, n_vectors, n_variables = vectors.shape
-    blocks = tf.eye(n_chains, dtype=mixing.dtype)[:, None, :, None] * mixing[:, None]
-    mixed = tf.reshape(blocks, (-1, n_chains * n_vectors)) @ tf.reshape(vectors, (-1, n_variables))
-    return tf.reshape(mixed, (n_chains, -1, n_variables))
 
 
 def _sum_blocks(data: Layout, coefficients: list[Tensor]) -> list[Tensor]:

@@ -30,7 +30,8 @@ class Layout:
     """A likelihood whose rows are split ``(blocks, ..., rows)``. Padding has weight 0."""
 
     family: Family
-    mixing: Array | None
+    n_predictors: int
+    shared: Array | None  # `Likelihood.shared`; None if there is one vector
     centre: Array | None
     dense: Array
     sparse: tuple[Gather, Gather] | None  # from coefficients to rows, and back
@@ -80,7 +81,8 @@ def lay_out(likelihood: Likelihood, dtype: type) -> Layout:
     varies = scale is not None and not (scale.size == 1 and (scale.dense == 1).all())
     return Layout(
         likelihood.family,
-        likelihood.mixing if likelihood.mixing.size > 1 else None,
+        len(likelihood.mixing),
+        likelihood.shared[:, None] if likelihood.n_vectors > 1 else None,
         location.centre,
         blocked(location.dense),
         _gathers(location, block, dtype),
