@@ -82,18 +82,23 @@ def _rhat(halves: Array) -> Array:
     return np.sqrt((n - 1) / n + halves.mean(axis=-1).var(axis=-1, ddof=1) / within)
 
 
-def effective_size(halves: Array) -> Array:
-    """Estimate the effective size of ``(parameters, chains, draws)`` by Geyer's monotone sum."""
+def effective_size(halves: Array, max_pairs: int = 16) -> Array:
+    """Estimate the effective size of ``(parameters, chains, draws)`` by Geyer's monotone sum.
+
+    Most sums end within `max_pairs` pairs of lags, which need a transform of half the length. The
+    others are done again with every lag.
+    """
     n_series, n_chains, n = halves.shape
+    all_pairs = max(1, (n - 1) // 2)
+    n_pairs = min(max_pairs, all_pairs)
     means = halves.mean(axis=-1, keepdims=True)
-    length = fft.next_fast_len(2 * n, real=True)
+    length = fft.next_fast_len(n + 2 * n_pairs, real=True)
     spectrum = fft.rfft(halves - means, length)
     parts = spectrum.view(spectrum.real.dtype)
     power = np.einsum("pcf,pcf->pf", parts, parts).astype(np.float64)
     covariance = fft.irfft(power[:, ::2] + power[:, 1::2], length) / (n * n_chains)
     within = covariance[:, :1] * n / (n - 1)
     pooled = covariance[:, :1] + means.var(axis=1, ddof=1)
-    n_pairs = max(1, (n - 1) // 2)
     correlation = 1 - (within - covariance[:, : 2 * n_pairs]) / pooled
     correlation[:, 0] = 1
     even, pairs = correlation[:, ::2], correlation[:, ::2] + correlation[:, 1::2]
@@ -103,4 +108,7 @@ def effective_size(halves: Array) -> Array:
     summed = np.where(np.arange(n_pairs) < last[:, None], np.minimum.accumulate(pairs, axis=1), 0)
     final = np.where(pairs[each, last] >= 0, even[each, last], np.maximum(even[each, last], 0))
     time = np.maximum(2 * summed.sum(axis=1) - 1 + final, 1 / np.log10(n * n_chains))
-    return np.where(pooled[:, 0] > 0, n * n_chains / time, np.nan)
+    result = np.where(pooled[:, 0] > 0, n * n_chains / time, np.nan)
+    if n_pairs < all_pairs and (cut := last == n_pairs - 1).any():
+        result[cut] = effective_size(halves[cut], all_pairs)
+    return result
