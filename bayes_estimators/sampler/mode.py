@@ -85,8 +85,10 @@ class Point:
 
     def matrix(self) -> Array:
         """Return the curvature matrix."""
-        result = self._curved.matrix * np.outer(self._slope, self._slope)
-        return result + np.diag(self._own_curvature)
+        result = self._curved.matrix * self._slope
+        result *= self._slope[:, None]
+        result[np.diag_indices_from(result)] += self._own_curvature
+        return result
 
     def likelihood_diagonal(self) -> Array:
         """Return the diagonal of the likelihood's curvature."""
@@ -106,8 +108,7 @@ class Point:
     def newton_step(self) -> Array:
         """Solve for the step to the local parabola's top, or at least for one that climbs."""
         if self.objective.is_dense:
-            root = inverse_root(self.matrix())
-            return root.T @ (root @ self.gradient)
+            return _solve(self.matrix(), self.gradient)
         scale = self.diagonal() ** -0.5
         operator = LinearOperator(
             (len(scale),) * 2, lambda v: scale * self.dot(scale * v), dtype=np.float64
@@ -126,6 +127,15 @@ def inverse_root(matrix: Array) -> Array:
         return linalg.lapack.dtrtri(lower, lower=True)[0] * scale
     values, vectors = np.linalg.eigh(matrix)
     return (vectors / np.sqrt(np.maximum(np.abs(values), 1e-14))).T * scale
+
+
+def _solve(matrix: Array, vector: Array) -> Array:
+    """Divide by `matrix`, after reflecting any negative eigenvalues."""
+    _, solution, failed = linalg.lapack.dposv(matrix.T, vector, lower=True)
+    if not failed:
+        return solution
+    root = inverse_root(matrix)
+    return root.T @ (root @ vector)
 
 
 def climb(objective: Objective, u: Array, near: Point | None = None) -> Point:
