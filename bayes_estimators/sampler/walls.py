@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from bayes_estimators.arrays import Array, Tensor
 from bayes_estimators.families.base import Family, Response
@@ -20,6 +21,7 @@ _N_PROBES = 48
 _STEEP = 2.0  # a force that varies less than this is no wall; a standard normal's varies by 1
 _PROMINENCE = 4.0  # walls pay if the steepest row is this many times as steep as any left out
 _SUBSTEPS = (3, 16)  # the fewest and the most
+_SUBSTEP_SHARE = 0.65  # of the number that would make the steepest row as gentle as the rest
 _COST_SHARE = 0.15  # of a whole gradient, for one substep
 _FIXED_COST = 20_000  # of a substep, in multiplications
 
@@ -64,17 +66,19 @@ def find_walls(model: Model, metric: Metric, always: bool) -> tuple[Metric, Wall
     count = next((count for count in (256, 128, 64, 32, 16) if count <= most), 0)
     if not (count and model.is_linear):
         return metric, None
-    steepness = _steepness(model, metric)
-    order = np.argsort(-steepness)
-    steepest, rest = steepness[order[[0, count]]]
+    swing, change = _variation(model, metric)
+    steepness = swing * change
+    steepest, rest = np.sort(steepness)[::-1][[0, count]]
     if not (always or steepest > max(_STEEP, _PROMINENCE * rest)):
         return metric, None
-    rows = order[:count]
+    # Of two rows whose forces vary alike, the one that swings further meets its wall more abruptly.
+    rows = np.argsort(-steepness * swing)[:count]
     slopes = np.kron(likelihood.mixing, likelihood.location.rows(rows))
     centre, matrix = slopes @ metric.centre, metric.pull_back(slopes, np.inner).T
     if isinstance(metric, Dense) and len(slopes) < size:
-        axes, triangle = np.linalg.qr(matrix, "complete")
-        metric, matrix = Dense(metric.centre, axes.T @ metric.factor), triangle[: len(slopes)]
+        *reflectors, _ = lapack.dgeqrt(min(32, len(slopes)), matrix)
+        turned = lapack.dgemqrt(*reflectors, metric.factor.T, side="R")[0].T
+        metric, matrix = Dense(metric.centre, turned), np.triu(reflectors[0][: len(slopes)])
     return metric, Walls(
         likelihood.family,
         rows,
@@ -82,12 +86,15 @@ def find_walls(model: Model, metric: Metric, always: bool) -> tuple[Metric, Wall
         np.ascontiguousarray(matrix),
         likelihood.response.take((None, rows)),
         likelihood.weight[None, rows],
-        np.array(np.clip(steepest / max(1, rest) / 2, *_SUBSTEPS), np.int32),
+        np.array(np.clip(_SUBSTEP_SHARE * steepest / max(1, rest), *_SUBSTEPS), np.int32),
     )
 
 
-def _steepness(model: Model, metric: Metric) -> Array:
-    """Measure how much each row's force in z varies, over draws from the metric's normal."""
+def _variation(model: Model, metric: Metric) -> tuple[Array, Array]:
+    """Measure how much each row's predictors and scores vary, over draws from the metric's normal.
+
+    The product of the two is how much the row's force in z varies.
+    """
     likelihood = model.likelihood
     probes = np.random.default_rng(0).standard_normal((_N_PROBES, model.parameters.size))
     centre = likelihood.channels(metric.centre)
@@ -97,4 +104,4 @@ def _steepness(model: Model, metric: Metric) -> Array:
         channels = likelihood.channels(theta)
         swing += np.square(channels - centre).sum(axis=0)
         change += np.square(likelihood.evaluate(channels)[1] - at_centre).sum(axis=0)
-    return np.sqrt(swing * change) / _N_PROBES
+    return np.sqrt(swing / _N_PROBES), np.sqrt(change / _N_PROBES)
