@@ -9,11 +9,13 @@ import numpy as np
 
 from bayes_estimators.arrays import NUMPY, Array, chunks
 from bayes_estimators.model.build import Model
+from bayes_estimators.model.likelihood import Likelihood
 from bayes_estimators.sampler.metric import Dense
 from bayes_estimators.sampler.mode import inverse_root
 from bayes_estimators.threads import map_in_threads
 
 _DRAWS_PER_PREDICTOR = 8  # with fewer, the slopes are too noisy
+_LEAST_SLOPE = 0.5  # along the mean row, as a share of the sites' own; a lower one is noise
 _MAX_CELLS = 2**26  # of all the sites, which hold the square of the predictors for each row
 
 
@@ -42,10 +44,31 @@ def fit_sites(model: Model, metric: Dense, z: Array, gradients: Array, n_threads
     terms = zip(parameters.terms, parameters.split(NUMPY, draws)[0], strict=True)
     forces = parameters.join([term.prior.derivatives(u)[0] for term, u in terms])
     precision = likelihood.curvature(np.multiply(s, likelihood.weight, order="C") for s in sites.T)
-    factor = inverse_root(precision + np.diag(_slopes(draws.T[:, None], forces.T[:, None]).ravel()))
+    precision += np.diag(_slopes(draws.T[:, None], forces.T[:, None]).ravel())
+    slopes = np.linalg.solve(metric.factor, np.vstack([gradients.mean(axis=0), gradients[some]]).T)
+    factor = _widened_root(likelihood, precision, draws, slopes.T[1:])
     # The mean gradient shows the error in the draws' mean, exactly so for a normal.
-    slope = np.linalg.solve(metric.factor, gradients.mean(axis=0))
-    return Dense(metric.unwhiten(z.mean(axis=0)) + factor @ slope @ factor, factor)
+    return Dense(metric.unwhiten(z.mean(axis=0)) + factor @ slopes[:, 0] @ factor, factor)
+
+
+def _widened_root(
+    likelihood: Likelihood, precision: Array, draws: Array, gradients: Array
+) -> Array:
+    """Return the root of the covariance, widened along the mean row's predictors as the draws ask.
+
+    A site misses how its row's score depends on other rows. Where classes are nearly separable,
+    these small errors add up along what all rows share, and make the intercepts too narrow.
+    """
+    factor = inverse_root(precision)
+    mean_row = np.kron(likelihood.mixing, likelihood.location.project(likelihood.weight[None]))
+    axes = np.linalg.qr(factor @ mean_row.T)[0]
+    moves = axes.T @ factor
+    values, forces = draws @ (precision @ moves.T), gradients @ moves.T
+    values -= values.mean(axis=0)
+    spread = np.vdot(values, values)
+    slope = -np.vdot(values, forces) / spread  # 1 if the sites are right
+    slope += np.linalg.norm(values * (forces + slope * values)) / spread  # its standard error
+    return factor + (np.fmax(np.fmin(slope, 1), _LEAST_SLOPE) ** -0.5 - 1) * axes @ moves
 
 
 def _slopes(values: Array, forces: Array) -> Array:

@@ -84,7 +84,9 @@ class Warmup:
         """Learn the metric while the step is short, then fix the integrator and the step."""
         chains = self.chains
         window = self._tune(20, depth=5)
-        if chains.step[0] < _SLOW_STEP or chains.walls:
+        # A wall can hide while the metric is too narrow to reach it, and then the draws drift away.
+        may_have_walls = _worst_error(window) > _UNSTABLE and _is_off_centre(window)
+        if chains.step[0] < _SLOW_STEP or chains.walls or may_have_walls:
             window = self._learn_metric(window)
         if self.n_draws < self._least - 60:
             self._refine(self._tune(self._least - 30 - self.n_draws))
@@ -153,8 +155,11 @@ class Warmup:
             metric = fitted.averaged(metric) if pool else fitted
         else:
             metric = metric.refined(z, gradient)
-        if chains.walls or chains.step[0] < _SLOW_STEP or _worst_error(window) > _UNSTABLE:
-            metric, chains.walls = find_walls(model, metric, always=chains.walls is not None)
+        had_walls, step = chains.walls is not None, chains.step[0]
+        if had_walls or step < _SLOW_STEP or _worst_error(window) > _UNSTABLE:
+            metric, chains.walls = find_walls(model, metric, always=had_walls)
+        if chains.walls and not had_walls:  # they had held the step down
+            chains.step[:] = np.clip(_SLOW_STEP, step, 2 * step)
         chains.move_to(model, metric)
 
     def _tune(self, length: int, gain: float = 1.0, depth: int = 20) -> Window:
@@ -165,7 +170,8 @@ class Warmup:
         length, depth = max(2, round(length * self._share)), min(depth, self.plan.max_depth)
         self.n_draws += length
         step = self.chains.step[0]
-        stride = min(self._pace(step).stride, 2**depth - 1) if step < _SLOW_STEP else 1
+        is_slow = step < _SLOW_STEP or self.chains.walls is not None
+        stride = min(self._pace(step).stride, 2**depth - 1) if is_slow else 1
         depth = stride.bit_length() if stride > 1 else depth
         window = self.chains.run(
             self.plan._replace(n_draws=length, gain=gain, max_depth=depth, stride=stride)
@@ -182,3 +188,9 @@ class Warmup:
 
 def _worst_error(window: Window) -> float:
     return window.statistic("max_energy_error").max()
+
+
+def _is_off_centre(window: Window) -> bool:
+    """Tell whether the draws' mean is over a standard deviation out, beyond what chance gives."""
+    z = flat(window.z)
+    return bool(np.square(z.mean(axis=0)).sum() > 1 + z.shape[1] / len(z))
