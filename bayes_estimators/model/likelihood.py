@@ -1,7 +1,7 @@
 """The weighted log likelihood in float64, with the derivatives that Newton's method needs."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from bayes_estimators.arrays import NUMPY, Array, chunks
 from bayes_estimators.families.base import Family, Pointwise, Response
 from bayes_estimators.model.design import Design
+from bayes_estimators.threads import map_in_threads
 
 
 @dataclass(frozen=True)
@@ -60,16 +61,20 @@ class Likelihood:
         location = self.location.project(scores[: self.n_vectors]).ravel()
         return np.append(location, self.scale.project(scores[-1:])) if self.scale else location
 
-    def curvature(self, bends: Iterable[Array]) -> Array:
+    def curvature(self, bends: Callable[[int], Array], n_threads: int = 1) -> Array:
         """Map each channel's second derivatives with all channels to those in the coefficients."""
         designs = self.designs
         edges = np.cumsum([0] + [design.size for design in designs])
         result = np.zeros((edges[-1], edges[-1]))
-        for i, bend in enumerate(bends):
+
+        def fill(i: int) -> None:
+            bend = bends(i)
             for j in range(i, len(designs)):
                 block = designs[i].gram(bend[j], designs[j])
                 result[edges[i] : edges[i + 1], edges[j] : edges[j + 1]] = block
                 result[edges[j] : edges[j + 1], edges[i] : edges[i + 1]] = block.T
+
+        map_in_threads(fill, range(len(designs)), n_threads)
         return result
 
     def evaluate(self, channels: Array) -> tuple[float, Array]:
@@ -109,7 +114,7 @@ class Expansion:
     def matrix(self) -> Array:
         """The curvature matrix."""
         units = np.eye(len(self._channels))[..., None]
-        return self.likelihood.curvature(map(self._bend, units))
+        return self.likelihood.curvature(lambda i: self._bend(units[i]))
 
     @functools.cached_property
     def diagonal(self) -> Array:

@@ -39,11 +39,13 @@ def fit_sites(model: Model, metric: Dense, z: Array, gradients: Array, n_threads
         scores = likelihood.family.pointwise(NUMPY, predictors, 0.0, response).d_location
         return mixing.T @ _slopes(predictors, scores) @ mixing
 
-    pieces = chunks(len(likelihood.weight), max(weights.shape))
-    sites = np.concatenate(map_in_threads(fit_rows, list(pieces), n_threads))
+    pieces = list(chunks(len(likelihood.weight), max(weights.shape)))
+    sites = np.concatenate(map_in_threads(fit_rows, pieces, n_threads))
     terms = zip(parameters.terms, parameters.split(NUMPY, draws)[0], strict=True)
     forces = parameters.join([term.prior.derivatives(u)[0] for term, u in terms])
-    precision = likelihood.curvature(np.multiply(s, likelihood.weight, order="C") for s in sites.T)
+    precision = likelihood.curvature(
+        lambda i: np.multiply(sites.T[i], likelihood.weight, order="C"), min(n_threads, len(pieces))
+    )
     precision += np.diag(_slopes(draws.T[:, None], forces.T[:, None]).ravel())
     slopes = np.linalg.solve(metric.factor, np.vstack([gradients.mean(axis=0), gradients[some]]).T)
     factor = _widened_root(likelihood, precision, draws, slopes.T[1:])
