@@ -16,6 +16,8 @@ from bayes_estimators import (
     BayesianLogisticClassifier,
     BayesianTruncatedRegressor,
 )
+from bayes_estimators.families.smooth_mean import smooth_mean
+from bayes_estimators.families.truncated import Truncated
 from benchmarks.stated_model import StatedModel
 
 INF = np.inf
@@ -326,3 +328,19 @@ def test_the_mean_is_that_of_the_draws_near_the_data_and_far_from_it(rng, kind, 
     new = np.r_[0, np.geomspace(0.1, 1e4, 40), -np.geomspace(0.1, 1e4, 40)][:, None]
     exact = model.predict_draws(new).mean(axis=0)
     np.testing.assert_allclose(model.predict(new), exact, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("unit", [1e-60, 1.0, 1e60])
+def test_interpolated_means_hold_their_tolerance_at_any_spread_and_unit(rng, unit):
+    spreads = np.geomspace(1e-3, 1, 200)[:, None, None]
+    location = unit * (rng.uniform(-3, 3, (200, 1, 1)) + spreads * rng.normal(size=4000))
+    scale = unit * np.exp(0.03 * rng.normal(size=4000))
+
+    def mean(location, scale):
+        return Truncated().outcome(location, scale, -unit, 2 * unit).mean()
+
+    found = smooth_mean(mean, location, scale, 1e-9 * unit).ravel()
+    kept = ~np.isnan(found)
+    assert 0.5 < kept.mean() < 1
+    exact = mean(location, scale).mean(axis=-1).ravel()
+    assert_allclose(found[kept], exact[kept], rtol=0, atol=1e-9 * unit)

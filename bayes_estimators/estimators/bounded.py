@@ -11,10 +11,11 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import ClassifierTags, check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from bayes_estimators.arrays import Array
+from bayes_estimators.arrays import CACHE_CELLS, Array
 from bayes_estimators.estimators import checks, settings
 from bayes_estimators.estimators.base import BayesianLinearModel
 from bayes_estimators.estimators.columns import Columns, find_columns
+from bayes_estimators.families import smooth_mean
 from bayes_estimators.families.base import Outcome, RegressionFamily
 from bayes_estimators.model.build import Specification
 from bayes_estimators.model.rows import Rows
@@ -145,13 +146,14 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel):
         function: Callable[[Outcome], Array],
         latent: bool = False,
         per_draw: bool = False,
+        cells: int = CACHE_CELLS,
     ) -> Array:
         """Apply a function of the outcome's distribution, ``(rows, 1, k)``, to every row."""
         rows = self._rows(X)
         if latent:
             rows = replace(rows, lower=None, upper=None)
         predictor = self._predictor(rows, per_draw)
-        return predictor.map(rows, lambda chunk: function(self._outcome(chunk))[:, 0])
+        return predictor.map(rows, lambda chunk: function(self._outcome(chunk))[:, 0], cells=cells)
 
     def predict(self, X: Any, return_std: bool = False, latent: bool = False) -> Any:
         """Predict the mean of y as it is observed, that is, within the bounds.
@@ -173,7 +175,7 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel):
             Only with `return_std`.
         """
         if not return_std:
-            return self._map(X, lambda outcome: outcome.mixture_mean(), latent)[:, 0]
+            return self._map(X, Outcome.mixture_mean, latent, cells=smooth_mean.CELLS)[:, 0]
         mean, variance = self._map(
             X, lambda outcome: np.dstack(outcome.mixture_moments()), latent
         ).T

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_estimators.arrays import Array, Ops, Tensor
+from bayes_estimators.arrays import Array, Ops, Tensor, chunks
 from bayes_estimators.families.smooth_mean import MIN_DRAWS, smooth_mean
 
 
@@ -79,23 +79,25 @@ class Outcome(ABC):
 
     def mixture_mean(self) -> Array:
         """Return the mixture's mean, keeping the axis of draws with length 1."""
+        if self.lower is None and self.upper is None:
+            return self.mean().mean(-1, keepdims=True)
         kind, bounds = type(self), (self.lower, self.upper)
-        bounded = self.lower is not None or self.upper is not None
-        if not (bounded and self.scale.ndim == 1 and len(self.scale) >= MIN_DRAWS):
-            return np.clip(self.mean().mean(-1, keepdims=True), *self.limits)
-        tolerance = 1e-9 * np.minimum(self.scale.min(), self.limits[1] - self.limits[0])
-        mean = smooth_mean(
-            lambda location, scale: kind(location, scale, *bounds).mean(),
-            self.location,
-            self.scale,
-            tolerance,
-        )
-        rough = np.isnan(mean.ravel())
-        if rough.any():
-            own = (None if bound is None else bound[rough] for bound in bounds)
-            mean[rough] = (
-                kind(self.location[rough], self.scale, *own).mean().mean(-1, keepdims=True)
+        is_shared = self.scale.ndim == 1
+        if is_shared and len(self.scale) >= MIN_DRAWS:
+            mean = smooth_mean(
+                lambda location, scale: kind(location, scale, *bounds).mean(),
+                self.location,
+                self.scale,
+                1e-9 * np.minimum(self.scale.min(), self.limits[1] - self.limits[0]),
             )
+        else:
+            mean = np.full((len(self.location), 1, 1), np.nan)
+        rough = np.flatnonzero(np.isnan(mean))
+        for chunk in chunks(len(rough), self.location.shape[-1]):
+            rows = rough[chunk]
+            scale = self.scale if is_shared else self.scale[rows]
+            own = (None if bound is None else bound[rows] for bound in bounds)
+            mean[rows] = kind(self.location[rows], scale, *own).mean().mean(-1, keepdims=True)
         return np.clip(mean, *self.limits)
 
     def mixture_moments(self) -> tuple[Array, Array]:

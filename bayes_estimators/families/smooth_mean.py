@@ -12,7 +12,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from bayes_estimators.arrays import Array
+from bayes_estimators.arrays import CACHE_CELLS, Array
 
 _NODES = chebyshev.chebpts1(15)  # in the location, and in the log scale
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, len(_NODES) - 1))
@@ -20,6 +20,12 @@ _TO_POWERS = np.linalg.solve(np.vander(_NODES, increasing=True), np.linalg.inv(_
 _DEGREES = np.indices(_TO_SERIES.shape)
 _IS_KEPT = _DEGREES.sum(axis=0) <= 17  # high degrees in both variables add nothing
 _IS_LAST = ~_IS_KEPT | (_DEGREES.max(axis=0) == len(_NODES) - 1)
+_WIDTHS = _IS_KEPT.sum(axis=1).tolist()
+# Later powers of the location have terms small enough for float32. This one is even, so its mean
+# bounds theirs.
+_LAST_DOUBLE = 4
+_ROUNDING = 4 * np.finfo(np.float32).eps
+CELLS = 4 * CACHE_CELLS  # in a chunk; its many short passes gain more from length than from cache
 MIN_DRAWS = 8 * len(_NODES) ** 2
 
 
@@ -34,17 +40,26 @@ def smooth_mean(
     basis, scale_nodes = _scale_basis(scale.astype(np.float64).tobytes())
     values = function(np.repeat(x_nodes[..., None], len(_NODES), axis=-1), scale_nodes)
     origin = values[:, :1, :1]
-    series = _TO_SERIES @ (values - origin) @ _TO_SERIES.T
+    series = _TO_SERIES @ ((values - origin) / tolerance) @ _TO_SERIES.T
     error = np.abs(series[:, _IS_LAST]).sum(axis=1)[:, None, None]
-    if not (error < tolerance).any():
+    if not (error < 1).any():
         return np.full(error.shape, np.nan)
-    terms = _TO_POWERS @ (series * _IS_KEPT)
+    terms = _TO_POWERS @ np.where(_IS_KEPT & (error < 1), series, 0)
+    mean, rounding = (part[:, None, None] for part in _average(terms, x, basis))
+    return np.where(error + rounding < 1, origin + tolerance * mean, np.nan)
+
+
+def _average(terms: Array, x: Array, basis: Array) -> tuple[Array, Array]:
+    """Sum ``terms[r, i, j] * x[r, n]**i * basis[j, n]`` for each r, and estimate its rounding."""
     mean, power = terms[:, 0] @ basis.sum(axis=1), x.copy()
-    for degree in range(1, len(_NODES)):
-        width = _IS_KEPT[degree].sum()
-        mean += np.einsum("rk,rk->r", terms[:, degree, :width], power @ basis[:width].T)
-        power *= x
-    return np.where(error < tolerance, origin + mean[:, None, None], np.nan)
+    for degree, width in enumerate(_WIDTHS[1:], 1):
+        if degree > 1:
+            power *= x
+        mean += np.vecdot(terms[:, degree, :width] @ basis[:width], power)
+        if degree == _LAST_DOUBLE:
+            terms, x, basis, power = (part.astype(np.float32) for part in (terms, x, basis, power))
+            size = np.abs(terms[:, degree + 1 :]).sum(axis=(1, 2)) * power.mean(axis=1)
+    return mean, _ROUNDING * size
 
 
 @functools.lru_cache(1)

@@ -107,17 +107,24 @@ class Predictor:
         )
         return Chunk(index, location, scale, *bounds)
 
-    def map(self, rows: Rows, function: Callable[[Chunk], Array], width: int = 0) -> Array:
+    def map(
+        self,
+        rows: Rows,
+        function: Callable[[Chunk], Array],
+        width: int = 0,
+        cells: int = CACHE_CELLS,
+    ) -> Array:
         """Stack a function's results, one entry per row, over chunks that fit `working_memory`.
 
         `width` is the number of cells that it makes for each row, if more than the predictors.
+        A chunk holds at most `cells`.
         """
         allowed = int(sklearn.get_config()["working_memory"] * 2**20) // (8 * _TEMPORARIES)
         # Once glibc has freed a block this large, it stops returning each chunk's temporaries to
         # the system and faulting them in again, which takes twice as long as the arithmetic.
         np.empty(min(CACHE_CELLS, allowed) * _TEMPORARIES // 2)  # it then keeps twice this
         result = np.empty(0)
-        pieces = chunks(len(rows), max(width, self.weights[0].size), min(CACHE_CELLS, allowed))
+        pieces = chunks(len(rows), max(width, self.weights[0].size), min(cells, allowed))
         is_brief = len(rows) * self.weights.size < _WORTH_THREADS
         with single_threaded_blas() if is_brief else nullcontext():
             for index in pieces:
