@@ -26,7 +26,7 @@ def _parse_arguments() -> argparse.Namespace:
         metavar="NAME",
         help=f"all, or any of {', '.join(PEERS)}; by default each workload's closest contenders",
     )
-    add("--seeds", type=int, metavar="N", help="fits per sampler; by default 1 to 3")
+    add("--seeds", type=int, metavar="N", help="fits per sampler; by default 1 to 15")
     add("--time-limit", type=float, metavar="SECONDS", help="cut off a fit after this long")
     add(
         "--report",

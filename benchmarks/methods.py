@@ -148,7 +148,7 @@ def arviz_rows(kind: str, task: Task) -> Iterator[list[str]]:
 
 
 def versus(name: str, ours: Callable[[], Any], peer: str, theirs: Callable[[], Any]) -> list[str]:
-    own, other = seconds(ours), seconds(theirs)
+    own, other = np.min([(seconds(ours), seconds(theirs)) for _ in range(3)], axis=0)
     return [name, shown(own), peer, shown(other), f"{other / own:.2f}x"]
 
 
@@ -221,7 +221,7 @@ def report() -> str:
             f"Measured by `python -m benchmarks.methods`, on models of {N_FEATURES} features "
             f"fitted to {SIZES[0]:,} rows. The classifier is binary, the truncated model has two "
             "bounds and the censored one has one. Each time is the least of the calls that fit in "
-            "0.3 s, or that of a single call.",
+            "0.3 s, or that of a single call. Two calls that are compared take three such turns.",
             f"Prediction from all {n_draws:,} draws. The plain expressions take {PLAIN_ROWS:,} "
             "rows at a time.",
             markdown_table(against, prediction_rows(tasks)),

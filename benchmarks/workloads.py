@@ -37,22 +37,20 @@ def _agreement(name: str, make_data: Callable[[], datasets.Data], **params: Any)
     return Workload(name, make_data, TRUNCATED, params, peers=("numpyro-diag-f64",), n_seeds=1)
 
 
+# These fits are so short that one slow spell of the machine would cover three of them.
+_small = partial(Workload, target=3, n_seeds=15, quick=True)
 _small_regression = partial(datasets.regression, 60, 10)
 
 WORKLOADS: dict[str, Workload] = {
     workload.name: workload
     for workload in [
-        Workload("blobs", datasets.blobs, target=3, quick=True),
-        Workload("cars", datasets.cars, TRUNCATED, {"lower": 1, "upper": 5}, target=3, quick=True),
-        Workload(
-            "breast-cancer",
-            datasets.breast_cancer,
-            target=3,
-            peers=("numpyro-dense-f32", "nutpie-lowrank"),
-            quick=True,
+        _small("blobs", datasets.blobs),
+        _small("cars", datasets.cars, TRUNCATED, {"lower": 1, "upper": 5}),
+        _small(
+            "breast-cancer", datasets.breast_cancer, peers=("numpyro-dense-f32", "nutpie-lowrank")
         ),
-        Workload("german-credit", datasets.german_credit, target=3, quick=True),
-        Workload("wells", datasets.wells, target=3, quick=True),
+        _small("german-credit", datasets.german_credit),
+        _small("wells", datasets.wells),
         Workload(
             "truncated-20000x20",
             partial(datasets.truncated, 20_000, 20),
@@ -73,6 +71,7 @@ WORKLOADS: dict[str, Workload] = {
             datasets.digits,
             target=10,
             peers=("numpyro-diag-f32",),
+            n_seeds=9,
             time_limit=120,
         ),
         Workload(
@@ -91,7 +90,7 @@ WORKLOADS: dict[str, Workload] = {
             n_seeds=1,
             time_limit=180,
         ),
-        Workload("censored-mroz", datasets.mroz, CENSORED, {"lower": 0}, target=3, quick=True),
+        _small("censored-mroz", datasets.mroz, CENSORED, {"lower": 0}),
         Workload(
             "censored-20000x20",
             partial(datasets.censored, 20_000, 20),
