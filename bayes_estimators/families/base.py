@@ -96,7 +96,7 @@ class Outcome(ABC):
         for chunk in chunks(len(rough), self.location.shape[-1]):
             rows = rough[chunk]
             scale = self.scale if is_shared else self.scale[rows]
-            own = (None if bound is None else bound[rows] for bound in bounds)
+            own = (None if b is None else np.broadcast_to(b, mean.shape)[rows] for b in bounds)
             mean[rows] = kind(self.location[rows], scale, *own).mean().mean(-1, keepdims=True)
         return np.clip(mean, *self.limits)
 
