@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayes_estimators import erfcx
 
-Array: TypeAlias = NDArray[Any]
-Tensor: TypeAlias = Any  # a NumPy array or a TensorFlow tensor, whichever `Ops` is in use
+type Array = NDArray[Any]
+type Tensor = Any  # a NumPy array or a TensorFlow tensor, whichever `Ops` is in use
 
 
 @dataclass(frozen=True)

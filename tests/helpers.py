@@ -41,7 +41,7 @@ def weighted_moments(points, log_weights):
 
 def grid_moments(log_density, *ranges, n=61):
     """Integrate over a box by the trapezoid rule, which converges fast if its faces are empty."""
-    lines = map(np.linspace, *np.transpose(ranges), np.broadcast_to(n, len(ranges)))
+    lines = map(np.linspace, *np.transpose(ranges), np.broadcast_to(n, len(ranges)), strict=False)
     axes = np.meshgrid(*lines, indexing="ij")
     values = log_density(*(axis[..., None] for axis in axes))
     inner = values[(slice(1, -1),) * len(ranges)]

@@ -180,7 +180,7 @@ class TestPublishedAnalyses:
         settings = WIDE_PRIORS | {"prior_scale": 0.7, "autoscale": False}
         model = BayesianLogisticClassifier(class_weight="balanced", **settings).fit(X, y)
         reference = LogisticRegression(
-            C=0.7**2, class_weight="balanced", solver="newton-cg", tol=1e-10
+            alpha=0.7**-2, class_weight="balanced", solver="newton-cg", tol=1e-10
         ).fit(X, y)
         assert_allclose(model.coef_, reference.coef_, atol=1e-3)
         assert_allclose(model.predict_proba(X), reference.predict_proba(X), atol=1e-3)
@@ -190,7 +190,7 @@ class TestPublishedAnalyses:
         y = np.argmax(X[:, :3] + rng.gumbel(size=(800, 3)), axis=1)
         settings = WIDE_PRIORS | {"prior_scale": 0.7, "autoscale": False}
         model = BayesianLogisticClassifier(**settings).fit(X, y)
-        reference = LogisticRegression(C=0.7**2, solver="newton-cg", tol=1e-10).fit(X, y)
+        reference = LogisticRegression(alpha=0.7**-2, solver="newton-cg", tol=1e-10).fit(X, y)
         assert_allclose(model.coef_, reference.coef_, atol=1e-3)
 
 

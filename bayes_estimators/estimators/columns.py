@@ -39,7 +39,7 @@ class Columns:
         reserved = set(self.reserved)
         return [column for column in range(len(self.names)) if column not in reserved]
 
-    def with_levels(self, X: Any, used: Array) -> "Columns":
+    def with_levels(self, X: Any, used: Array) -> Columns:
         """Check that the roles don't clash, and take the levels from the rows in use."""
         for roles in (self.reserved, self.reserved + self.noise):
             repeated = [self.names[column] for column in roles if roles.count(column) > 1]
@@ -71,7 +71,7 @@ class Columns:
                 estimator=estimator,
                 input_name="X",
             )
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             self._reject_non_numbers(X)
             raise
         if sparse.issparse(features):

@@ -1,9 +1,6 @@
 """The parts of the estimators' docstrings that they share."""
 
 import inspect
-from typing import TypeVar
-
-_Class = TypeVar("_Class", bound=type)
 
 _PARTS = {
     "priors": """\
@@ -87,7 +84,7 @@ bin_edges_ : ndarray
 }
 
 
-def with_shared_docs(cls: _Class) -> _Class:
+def with_shared_docs[Class: type](cls: Class) -> Class:
     """Fill each ``{name}`` line of a class's docstring."""
     text = inspect.cleandoc(cls.__doc__ or "")
     cls.__doc__ = text.format(**_PARTS)

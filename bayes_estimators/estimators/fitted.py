@@ -29,7 +29,7 @@ class Fitted:
         }
 
     @classmethod
-    def from_plain(cls, plain: dict[str, dict[str, Any]]) -> "Fitted":
+    def from_plain(cls, plain: dict[str, dict[str, Any]]) -> Fitted:
         """Undo `to_plain`."""
         kinds: dict[str, Any] = {field.name: field.type for field in fields(cls)}
         return cls(**{name: kinds[name](**part) for name, part in plain.items()})

@@ -50,7 +50,7 @@ class PredictiveDistribution(RealDistribution):
     def _batch_shape_tensor(self) -> Tensor:
         return tf.constant(self._members.shape, tf.int32)
 
-    def __getitem__(self, slices: Any) -> "PredictiveDistribution":
+    def __getitem__(self, slices: Any) -> PredictiveDistribution:
         return type(self)(self._estimator, self._rows, np.asarray(self._members[slices]))
 
     def _outcome(self, chunk: Chunk) -> Outcome:

@@ -21,7 +21,7 @@ class Response(NamedTuple):
     lower: Tensor = None
     upper: Tensor = None
 
-    def take(self, index: Any) -> "Response":
+    def take(self, index: Any) -> Response:
         """Index every part alike."""
         return Response(*(None if part is None else part[index] for part in self))
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def compare(
     models: Mapping[Any, Any], X: Any = None, y: Any = None, sample_weight: Any = None
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Rank models of the same outcomes by `loo`.
 
     Parameters

@@ -30,7 +30,7 @@ class _Switch(NamedTuple):
 
 def marginal_effects(
     model: Any, X: Any, *, coverage: float = 0.9, sample_weight: Any = None
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Average each feature's effect on the class probabilities, or on the observed mean of y.
 
     The effect is the slope per unit of the feature, as the estimator sees it after any

@@ -27,8 +27,8 @@ def to_arviz(model: Any, X: Any = None, y: Any = None) -> Any:
 
     Returns
     -------
-    InferenceData or DataTree
-        Whichever the installed ArviZ uses, with the groups ``posterior`` and ``sample_stats`` and,
+    xarray.DataTree
+        With the groups ``posterior`` and ``sample_stats`` and,
         given data, ``log_likelihood`` and ``observed_data``. Beside ``chain`` and ``draw``, the
         dimensions are ``feature``, ``class``, ``noise_column``, ``<group>_level`` and ``row``.
 
@@ -67,6 +67,4 @@ def to_arviz(model: Any, X: Any = None, y: Any = None) -> Any:
         pointwise = map_log_likelihood(estimator, estimator._rows(X), y, lambda values, _: values)
         groups["log_likelihood"] = {"y": by_chain(pointwise.T, len(pointwise))}
         groups["observed_data"] = {"y": np.array(estimator._check_y(y))}
-    if arviz.__version__.startswith("0."):
-        return arviz.from_dict(**groups, coords=coords, dims=dims)
     return arviz.from_dict(groups, coords=coords, dims=dims)

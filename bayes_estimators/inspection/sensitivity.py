@@ -17,7 +17,7 @@ _POWERS = (1 / 1.01, 1.01)  # so near 1 that the importance ratios need no smoot
 
 def prior_sensitivity(
     model: Any, *, threshold: float = 0.05, group_levels: bool = False
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Find the parameters that the prior decides, by reweighting the stored draws.
 
     The prior's density is raised to a power just above and below 1. Under a hierarchical prior

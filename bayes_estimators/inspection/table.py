@@ -23,7 +23,7 @@ def summary(
     odds_ratios: bool = False,
     reference_class: Any = None,
     group_levels: bool = False,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Describe each parameter's posterior, in the units of the estimator's X and y.
 
     Parameters

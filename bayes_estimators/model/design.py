@@ -49,7 +49,7 @@ class Design:
             parts.append(self.sparse[:, index].toarray())
         return self._centred(np.vstack(parts).T)
 
-    def gram(self, weight: Array, other: "Design") -> Array:
+    def gram(self, weight: Array, other: Design) -> Array:
         """Return ``self diag(weight) other'``."""
         blocks = [[_gram(left, weight, right) for right in other._parts] for left in self._parts]
         return self._centred(other._centred(np.block(blocks)).T).T

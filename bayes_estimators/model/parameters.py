@@ -39,7 +39,7 @@ class Term:
     anchor: Anchor | None = None
 
     @classmethod
-    def of(cls, name: str, shape: tuple[int, int], prior: Prior, anchored: bool = False) -> "Term":
+    def of(cls, name: str, shape: tuple[int, int], prior: Prior, anchored: bool = False) -> Term:
         """Make a term, with a blank anchor if asked or if the prior is hierarchical."""
         n_hyper = len(prior.initial_hyper(math.prod(shape)))
         anchored = (anchored or n_hyper > 0) and not prior.is_transformed
@@ -161,7 +161,7 @@ class Parameters:
         """Map each term's coordinates to its coefficients."""
         return [term.prior.value(xp, u) for term, u in zip(self.terms, coordinates, strict=True)]
 
-    def anchored(self, point: Array, gradient: Array, curvature: Array) -> "Parameters":
+    def anchored(self, point: Array, gradient: Array, curvature: Array) -> Parameters:
         """Take new anchors from the log likelihood's slope and curvature at these coordinates."""
         curvature = np.maximum(curvature, 0)
         parts, _ = self.split(NUMPY, np.stack([point, curvature, curvature * point + gradient]))

@@ -22,7 +22,7 @@ class Rows:
     def __len__(self) -> int:
         return self.features.shape[0]
 
-    def __getitem__(self, index: Any) -> "Rows":
+    def __getitem__(self, index: Any) -> Rows:
         parts = (getattr(self, field.name) for field in fields(self))
         features, *others = (None if part is None else part[index] for part in parts)
         return Rows(features, *others)

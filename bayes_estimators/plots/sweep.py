@@ -58,7 +58,7 @@ def _numbers(values: Array) -> Array | None:
         return None
     try:
         return values.astype(np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
 
 

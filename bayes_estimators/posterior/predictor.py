@@ -44,7 +44,7 @@ class Predictor:
     @classmethod
     def of(
         cls, draws: Draws, noise_scale: float, noise_centres: Array, integrate: bool
-    ) -> "Predictor":
+    ) -> Predictor:
         """Arrange the draws. `noise_scale` applies if they have none of their own.
 
         With `integrate`, a few draws are repeated so as to cover an unseen level's distribution.
@@ -74,7 +74,7 @@ class Predictor:
         """The length of the last axis."""
         return self.weights.shape[-1]
 
-    def take(self, index: Array) -> "Predictor":
+    def take(self, index: Array) -> Predictor:
         """Keep these draws."""
         return Predictor(
             self.weights.take(index, axis=-1),

@@ -54,7 +54,7 @@ class Prior(ABC):
         slope, second = differences(lambda point: self.log_density(NUMPY, point), u)
         return slope, -second
 
-    def smoothed(self) -> "Prior":
+    def smoothed(self) -> Prior:
         """Return a prior whose curvature at a mode reflects the spread around it."""
         return self
 

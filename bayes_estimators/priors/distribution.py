@@ -51,7 +51,7 @@ class FromDistribution(Prior):
     spread: float = 1.0
 
     @classmethod
-    def of(cls, distribution: Any) -> "FromDistribution":
+    def of(cls, distribution: Any) -> FromDistribution:
         """Check a distribution, and choose the coordinate that puts its bulk near [-1, 1]."""
         if distribution.batch_shape != [] or distribution.event_shape != []:
             raise ValueError(

@@ -22,7 +22,7 @@ class Horseshoe(Normal):
     global_scale: float
 
     @classmethod
-    def for_rows(cls, df: float, n_rows: float) -> "Horseshoe":
+    def for_rows(cls, df: float, n_rows: float) -> Horseshoe:
         """Scale tau by 1 / sqrt(n), which holds the expected share of signals near a tenth."""
         return cls(df, 0.2 / n_rows**0.5)
 

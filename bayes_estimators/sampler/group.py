@@ -50,7 +50,7 @@ class Window(NamedTuple):
         """Return one of `kernel.STATISTICS`, for every transition whether thinned or not."""
         return self.statistics[..., kernel.STATISTICS.index(name)]
 
-    def followed_by(self, later: "Window") -> "Window":
+    def followed_by(self, later: Window) -> Window:
         """Join two consecutive windows."""
         draws = map(np.hstack, zip(self[:3], later[:3], strict=True))
         return Window._make((*draws, *later[3:]))

@@ -230,7 +230,7 @@ def _extend(
             tree.energy,
             tree.step,
         ),
-        Record(*map(tf.tensor_scatter_nd_update, state.record, [slots] * 3, row)),
+        Record(*map(tf.tensor_scatter_nd_update, state.record, [slots] * 3, row, strict=False)),
         tf.where(done & wanted & ~starting, tf.minimum(tuned, settings.longest_step), state.step),
         state.count + tf.cast(done & wanted, tf.int32),
     )

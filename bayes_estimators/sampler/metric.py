@@ -29,12 +29,12 @@ class Dense:
         """Undo `unwhiten`."""
         return np.linalg.solve(self.factor.T, (theta - self.centre).T).T
 
-    def averaged(self, other: "Dense") -> "Dense":
+    def averaged(self, other: Dense) -> Dense:
         """Take the mean of the two centres, and of the two covariances."""
         factor = np.linalg.qr(np.vstack([self.factor, other.factor]), "r") / np.sqrt(2)
         return Dense((self.centre + other.centre) / 2, factor)
 
-    def refined(self, z: Array, gradients: Array) -> "Dense":
+    def refined(self, z: Array, gradients: Array) -> Dense:
         """Correct the metric from draws and the log density's gradients there.
 
         The new covariance is the geometric mean of cov(z) and the inverse of cov(gradients), as
@@ -64,7 +64,7 @@ class LowRank:
     @classmethod
     def from_curvature(
         cls, centre: Array, diagonal: Array, dot: Callable[[Array], Array], rank: int
-    ) -> "LowRank":
+    ) -> LowRank:
         """Keep the diagonal, and the directions that it describes worst (by block Lanczos)."""
         size, outer = len(centre), diagonal**-0.5
         width = min(rank, 12)
@@ -99,7 +99,7 @@ class LowRank:
         z = (theta - self.centre) / self.outer
         return self._stretch(z, 1 / self.stretch, np.inner) / self.inner
 
-    def refined(self, z: Array, gradients: Array) -> "LowRank":
+    def refined(self, z: Array, gradients: Array) -> LowRank:
         """Correct each coordinate's scale from draws and the log density's gradients there."""
         scale, shift = _diagonal_correction(z, gradients)
         return replace(self, centre=self.unwhiten(shift), inner=self.inner * scale)

@@ -91,14 +91,16 @@ class Point:
         return result
 
     def likelihood_diagonal(self) -> Array:
-        """Return the diagonal of the likelihood's curvature."""
-        dense = self.objective.is_dense
-        diagonal = np.diag(self._curved.matrix) if dense else self._curved.diagonal
-        return np.abs(diagonal) * self._slope**2
+        """Return the diagonal of the likelihood's curvature at this very point.
+
+        With the gradient it locates each coefficient's peak. A borrowed one would miss the peak by
+        a fixed distance, which is many standard deviations once sigma is small.
+        """
+        return np.abs(self.expansion.diagonal) * self._slope**2
 
     def diagonal(self) -> Array:
         """Return the diagonal of `matrix`."""
-        return self.likelihood_diagonal() + self._own_curvature
+        return np.abs(self._curved.diagonal) * self._slope**2 + self._own_curvature
 
     def dot(self, direction: Array) -> Array:
         """Return ``matrix() @ direction`` without forming the matrix."""
@@ -147,7 +149,7 @@ def climb(objective: Objective, u: Array, near: Point | None = None) -> Point:
         gain = step @ point.gradient
         if not gain > tolerance:
             break
-        drift += np.sqrt(gain)  # in posterior standard deviations, since the curvature was taken
+        drift += float(np.sqrt(gain))  # in standard deviations, since the curvature was taken
         curved, drift = (point._curved, drift) if drift < 0.5 else (None, 0.0)
         for shrink in 0.5 ** np.arange(40):
             trial = Point(objective, point.u + shrink * step, curved)

@@ -35,7 +35,7 @@ class Halves(NamedTuple):
 
     def including(
         self, point: Sample, weight: Tensor, place: Tensor, length: Tensor, uniform: Tensor
-    ) -> "Halves":
+    ) -> Halves:
         """Add the point at `place`, counted from 0, in a subtree of `length` points."""
         begun, halfway = place > 0, tf.equal(2 * place, length)
         latest_weight = tf.where(begun & ~halfway, self.latest_weight + weight, weight)

@@ -24,7 +24,7 @@ for ax, prediction in zip(axes, ["average", "kde_map"], strict=True):
         eps=4,
         grid_resolution=300,
         alpha=0.45,
-        multiclass_colors=colors,
+        target_colors=colors,
         ax=ax,
     )
     ax.scatter(*X.T, c=[colors[label] for label in y], s=14, edgecolors="white", linewidths=0.4)

@@ -30,7 +30,7 @@ DecisionBoundaryDisplay.from_estimator(
     response_method="predict_proba",
     grid_resolution=300,
     alpha=0.45,
-    multiclass_colors=colors,
+    target_colors=colors,
     ax=right,
 )
 right.scatter(*X_test.T, c=[colors[k] for k in y_test], s=16, edgecolors="white", linewidths=0.4)
