@@ -47,8 +47,3 @@ __all__ = [
     "to_arviz",
     "unwrap",
 ]
-
-# Saved models name these classes by their public path, so that the files behind it can move.
-BayesianCensoredRegressor.__module__ = __name__
-BayesianLogisticClassifier.__module__ = __name__
-BayesianTruncatedRegressor.__module__ = __name__

@@ -1,7 +1,13 @@
 """TensorFlow Probability, imported after TensorFlow's quiet start and only when it is needed."""
 
-from bayes_estimators.tensors import tf  # isort: skip
+import warnings
 
-import tensorflow_probability as tfp
+from bayes_estimators.tensors import tf
+
+# Each of its submodules loads on first use, and then warns that distutils is deprecated.
+with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+    import tensorflow_probability as tfp
+
+    _LOADED = (tfp.bijectors.Bijector, tfp.distributions.Distribution, tfp.util.DeferredTensor)
 
 __all__ = ["tf", "tfp"]

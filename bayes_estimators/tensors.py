@@ -7,7 +7,9 @@ does so only once it is needed.
 import functools
 import gc
 import os
+import re
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -15,22 +17,51 @@ from typing import Any
 from bayes_estimators import erfcx
 from bayes_estimators.arrays import Ops, Tensor
 
+_NATIVE_LOG = re.compile(rb"[IWE]\d{4} \d\d:|WARNING: All log messages before absl")
+# TensorFlow reads each of these once, so child processes needn't inherit them.
+_SETTINGS = {
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+    # Lets each session size its own pool of threads, instead of the first deciding for the process.
+    "TF_OVERRIDE_GLOBAL_THREADPOOL": "1",
+}
+
 
 @contextmanager
-def _quiet_start() -> Iterator[None]:
-    """Silence the start-up, whose first lines go to descriptor 2 whatever the log level."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    sys.stderr.flush()
-    stderr = os.dup(2)
-    collecting = gc.isenabled()
+def _environment() -> Iterator[None]:
+    """Lend TensorFlow those settings that the program hasn't made itself."""
+    lent = {name: value for name, value in _SETTINGS.items() if name not in os.environ}
+    os.environ.update(lent)
     try:
-        gc.disable()  # or it scans the import's million objects again and again
-        with open(os.devnull, "w") as sink:
-            os.dup2(sink.fileno(), 2)
         yield
     finally:
-        os.dup2(stderr, 2)
-        os.close(stderr)
+        for name in lent:
+            del os.environ[name]
+
+
+@contextmanager
+def _without_native_log() -> Iterator[None]:
+    """Drop the lines that go to descriptor 2 whatever the log level, and keep any others."""
+    if sys.__stderr__ is None:  # the process has no such descriptor
+        yield
+        return
+    with tempfile.TemporaryFile() as held, open(os.dup(2), "wb") as stderr:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr.fileno(), 2)
+            held.seek(0)
+            stderr.writelines(line for line in held if not _NATIVE_LOG.match(line))
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Keep the garbage collector from scanning the import's million objects again and again."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
         if not gc.get_freeze_count():  # moves them to the oldest generation, unscanned
             gc.freeze()
             gc.unfreeze()
@@ -52,15 +83,6 @@ def _without_keras() -> Iterator[None]:
             del sys.modules[name]
 
 
-# Lets each session size its own pool of threads, instead of the first deciding for the process.
-os.environ["TF_OVERRIDE_GLOBAL_THREADPOOL"] = "1"
-
-with _quiet_start(), _without_keras():
-    import tensorflow as tf
-    from tensorflow.compiler.tf2xla.python.xla import optimization_barrier
-    from tensorflow.core.protobuf.config_pb2 import CallableOptions as CallableOptions
-
-
 def open_session(graph: Any, n_threads: int) -> Any:
     """Open a session on CPU threads of its own, leaving those of the rest of the process alone.
 
@@ -73,6 +95,14 @@ def open_session(graph: Any, n_threads: int) -> Any:
     )
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     return tf.compat.v1.Session(graph=graph, config=config)
+
+
+with _environment(), _without_native_log(), _without_collections(), _without_keras():
+    import tensorflow as tf
+    from tensorflow.compiler.tf2xla.python.xla import optimization_barrier
+    from tensorflow.core.protobuf.config_pb2 import CallableOptions as CallableOptions
+
+    open_session(tf.Graph(), 1).close()  # the first session reads the settings
 
 
 def materialise(x: Tensor) -> Tensor:

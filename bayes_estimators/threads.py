@@ -4,16 +4,36 @@ import functools
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
-_libraries = functools.cache(ThreadpoolController)
 _LOCK = threading.Lock()
-_LIMIT = ExitStack()
+_shared_limits: dict[Any, int] = {}  # as they were before the first holder came
 _n_holders = 0
+
+
+@functools.cache
+def _libraries() -> tuple[list[Any], list[Any]]:
+    """Return the BLAS libraries whose limit is the process's, and those where it is a thread's."""
+    shared: list[Any] = []
+    by_thread: list[Any] = []
+    for library in ThreadpoolController().select(user_api="blas").lib_controllers:
+        is_local = (
+            library.internal_api == "mkl" or library.info().get("threading_layer") == "openmp"
+        )
+        (by_thread if is_local else shared).append(library)
+    return shared, by_thread
+
+
+def _set_limits(limits: dict[Any, int]) -> None:
+    # threadpoolctl obeys only the thread that set OpenBLAS's limit last, until that one lets go.
+    OpenBLASController.clear_controlling_thread(force=True)
+    for library, n_threads in limits.items():
+        library.set_num_threads(n_threads)
+    OpenBLASController.clear_controlling_thread()
 
 
 @contextmanager
@@ -21,12 +41,15 @@ def single_threaded_blas() -> Iterator[None]:
     """Limit the whole process's BLAS to one thread, until the last holder leaves.
 
     Its idle threads spin, and take the cores from the chains. Their number also changes the
-    rounding of sums, and with it the draws.
+    rounding of sums, and with it the draws. A limit that the program changes meanwhile stands.
     """
-    global _n_holders
+    global _n_holders, _shared_limits
+    shared, by_thread = _libraries()
     with _LOCK:
+        limits = {library: library.num_threads for library in by_thread}
         if not _n_holders:
-            _LIMIT.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            _shared_limits = {library: library.num_threads for library in shared}
+        _set_limits(dict.fromkeys(by_thread if _n_holders else by_thread + shared, 1))
         _n_holders += 1
     try:
         yield
@@ -34,7 +57,8 @@ def single_threaded_blas() -> Iterator[None]:
         with _LOCK:
             _n_holders -= 1
             if not _n_holders:
-                _LIMIT.close()
+                limits |= _shared_limits
+            _set_limits({library: n for library, n in limits.items() if library.num_threads == 1})
 
 
 def map_in_threads(function: Callable[..., Any], items: Sequence[Any], n_threads: int) -> list[Any]:

@@ -5,11 +5,18 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 
 import bayes_estimators as be
 from bayes_estimators.estimators.fitted import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / "saved"
+
+
+def load(path):
+    """Return a model, some rows with their outcomes, and its results for them when it was saved."""
+    model, X, y, expected = joblib.load(path)
+    return model, pd.DataFrame(X) if isinstance(X, dict) else X, y, expected
 
 
 def predictions(model, X, y):
@@ -19,7 +26,10 @@ def predictions(model, X, y):
         "rhat": model.diagnostics_.rhat,
         "interval": model.predict_interval(X),
     }
-    for mode in ("average", "kde_map", "map")[: 2 if model.group_columns else 3]:
+    has_mode = not (
+        model.group_columns or model.prior == "horseshoe" or model.prior_scale == "learn"
+    )
+    for mode in ("average", "kde_map", "map")[: 2 + has_mode]:
         model.set_params(prediction=mode)
         results[f"{mode}_predict"] = model.predict(X)
         results[f"{mode}_proba"] = model.predict_proba(X)

@@ -30,7 +30,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import classification_report
 from sklearn.model_selection import GridSearchCV, train_test_split
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 
 from bayes_estimators import (
@@ -357,8 +357,10 @@ class TestTfpPrior:
     def test_search_over_its_parameter_compiles_nothing_new(self, make_prior, data):
         BayesianTruncatedRegressor(prior=make_prior(3.0), random_state=0).fit(*data)
         compiled = _trace.cache_info().misses
-        grid = {"prior": [make_prior(0.1), make_prior(5.0)]}
-        model = BayesianTruncatedRegressor(random_state=0)
-        search = GridSearchCV(model, grid, cv=2, error_score="raise").fit(*data)
+        models = [
+            BayesianTruncatedRegressor(prior=make_prior(k), random_state=0) for k in (0.1, 5.0)
+        ]
+        pipeline, grid = Pipeline([("model", models[0])]), {"model": models}
+        search = GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(*data)
         assert search.best_index_ == 1
         assert _trace.cache_info().misses == compiled

@@ -7,6 +7,7 @@ from dataclasses import replace
 import matplotlib.pyplot as plt
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -164,7 +165,7 @@ def test_errors_name_the_way_out(monkeypatch):
 
 def test_scikit_learns_decision_boundary_and_calibration():
     model, X, y, _ = fitted("binary")
-    calibration = CalibrationDisplay.from_estimator(model, X, y)
+    calibration = CalibrationDisplay.from_estimator(model, X, y, n_bins=5)
     assert_allclose(calibration.y_prob, model.predict_proba(X)[:, 1])
     X = X.to_numpy()[:, :2]
     model = clone(model).fit(X, y)
@@ -181,3 +182,14 @@ def test_scikit_learns_partial_dependence(name):
     rows = X.assign(dose=result["grid_values"][0][-1])
     expected = model.predict_proba(rows)[:, 1] if name == "binary" else model.predict(rows)
     assert_allclose(result["average"][0, -1], expected.mean())
+
+
+@pytest.mark.parametrize("convert", [pa.Table.from_pandas, pl.from_pandas])
+@pytest.mark.parametrize(
+    ("name", "display"), [("censored", RegressionDisplay), ("grouped_classes", ProbabilityDisplay)]
+)
+def test_displays_take_every_table_that_fit_takes(name, display, convert):
+    model, X, y, _ = fitted(name)
+    expected = display.from_estimator(model, X, y, feature="dose")
+    found = display.from_estimator(model, convert(X), y, feature="dose")
+    assert_allclose(found.interval, expected.interval)

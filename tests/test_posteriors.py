@@ -317,6 +317,15 @@ def test_more_features_than_rows(rng):
     assert_same_moments(fitted_moments(model), exact)
 
 
+@pytest.mark.parametrize("seed", range(20, 30))
+def test_more_features_than_rows_leave_no_funnel_as_sigma_falls(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(12, 40))
+    y = rng.normal(X @ rng.normal(0, 0.2, 40) + 1)
+    model = BayesianTruncatedRegressor(autoscale=False, prior_scale=0.2, random_state=seed)
+    assert model.fit(X, y).diagnostics_.n_gradients < 100_000  # a funnel takes ten times as many
+
+
 def test_learned_scale_with_more_features_than_rows(rng):
     X = rng.normal(size=(25, 40))
     y = rng.normal(X @ rng.normal(0, 0.5, 40))

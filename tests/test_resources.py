@@ -109,7 +109,7 @@ def test_ctrl_c_stops_every_thread_early(monkeypatch, request, n_jobs):
     with pytest.raises(KeyboardInterrupt):
         BayesianLogisticClassifier(n_draws=200_000, n_jobs=n_jobs).fit(*make_classification(2000))
     assert len(calls) < 80  # of more than 800
-    assert threading.active_count() <= n_threads + 1  # tqdm may have started its monitor
+    assert threading.active_count() <= n_threads
 
 
 def test_a_default_fit_prints_nothing():

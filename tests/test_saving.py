@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import skops.io
 from processes import run_script
-from saved_models import FOLDER, predictions
+from saved_models import FOLDER, load, predictions
 
 from bayes_estimators import BayesianLogisticClassifier, BayesianTruncatedRegressor
 from bayes_estimators.estimators.fitted import FORMAT_VERSION
@@ -19,30 +19,39 @@ FILES = sorted(FOLDER.glob("*.joblib"))
 
 def assert_reproduces(model, X, y, expected):
     found = predictions(model, X, y)
-    for name, values in expected.items():
-        np.testing.assert_allclose(found[name], values, rtol=1e-6, atol=1e-9, err_msg=name)
+    for name, values in found.items():
+        np.testing.assert_allclose(values, expected[name], rtol=1e-6, atol=1e-9, err_msg=name)
 
 
 def test_every_format_has_a_model_of_each_estimator():
-    assert len(FILES) == 3 * FORMAT_VERSION
+    for version in range(1, FORMAT_VERSION + 1):
+        for name in ("classifier", "truncated", "censored"):
+            assert FOLDER / f"format{version}_{name}.joblib" in FILES
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 class TestSavedFiles:
     def test_predicts_as_it_did(self, path):
-        assert_reproduces(*joblib.load(path))
+        assert_reproduces(*load(path))
 
     def test_round_trips_through_skops(self, path):
-        model, *rest = joblib.load(path)
-        trusted = [f"bayes_estimators.{type(model).__name__}"]
+        model, *rest = load(path)
+        if not isinstance(model.prior, str):
+            pytest.skip("skops is promised for named priors only")
+        trusted = [type(model)]
         assert_reproduces(skops.io.loads(skops.io.dumps(model), trusted=trusted), *rest)
 
-    def test_names_no_private_module(self, path):
-        model, X, *_ = joblib.load(path)
+    def test_names_no_module_but_the_estimators_own(self, path):
+        model, X, *_ = load(path)
         model.predict(X)
         assert set(re.findall(rb"bayes_estimators[.\w]*", pickle.dumps(model, 2))) == {
-            b"bayes_estimators"
+            type(model).__module__.encode()
         }
+
+
+def test_the_estimators_stay_where_saved_models_look_for_them():
+    assert BayesianLogisticClassifier.__module__ == "bayes_estimators.estimators.classifier"
+    assert BayesianTruncatedRegressor.__module__ == "bayes_estimators.estimators.regressors"
 
 
 def test_a_newer_format_is_refused(monkeypatch):

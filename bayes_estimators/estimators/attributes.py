@@ -17,6 +17,10 @@ from bayes_estimators.posterior.diagnostics import Diagnostics
 from bayes_estimators.posterior.draws import Draws
 
 
+class UnavailableError(ValueError, AttributeError):
+    """A bad parameter, under which `coef_` and its kin are absent for `dir` and the HTML repr."""
+
+
 class FittedAttributes:
     """The attributes of every estimator; the estimators' docstrings give their shapes."""
 
@@ -32,7 +36,10 @@ class FittedAttributes:
     @property
     def _point(self) -> Draws:
         posterior = self._state.posterior
-        check_prediction(self, posterior.mode is None)
+        try:
+            check_prediction(self, posterior.mode is None)
+        except ValueError as error:
+            raise UnavailableError(*error.args) from None
         return posterior.point(self.prediction, self.kde_bandwidth)
 
     def _values(self, draws: Draws, key: str) -> Array:

@@ -1,14 +1,15 @@
 """What the estimators share: fitting, saving, and predicting from the chosen draws."""
 
 import copy
-import warnings
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils.metadata_routing import AutoRequestMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayes_estimators.arrays import NUMPY, Array, log_sum_exp
@@ -16,24 +17,31 @@ from bayes_estimators.estimators import checks, settings
 from bayes_estimators.estimators.attributes import FittedAttributes
 from bayes_estimators.estimators.columns import Columns, as_table, find_columns
 from bayes_estimators.estimators.fitted import FORMAT_VERSION, Fitted, check_format
+from bayes_estimators.estimators.reporting import CallbackTasks, progress_bar
 from bayes_estimators.families.base import Family, Response
 from bayes_estimators.model.build import Specification, build_model
 from bayes_estimators.model.rows import Rows
+from bayes_estimators.notices import warn
 from bayes_estimators.posterior.draws import Labels
 from bayes_estimators.posterior.predictor import Chunk, Predictor
-from bayes_estimators.priors.copying import allow_copies
+from bayes_estimators.priors.copying import copyable
+from bayes_estimators.sampler.progress import Listener
 from bayes_estimators.threads import single_threaded_blas
 
 
-class BayesianLinearModel(FittedAttributes, BaseEstimator, ABC):
+class BayesianLinearModel(
+    FittedAttributes, CallbackSupportMixin, AutoRequestMixin, BaseEstimator, ABC
+):
     """A linear model whose `fit` stores draws from its posterior."""
+
+    prior: Any
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments unchanged, as scikit-learn asks."""
         self.__dict__.update({name: arguments[name] for name in arguments if name != "self"})
-        allow_copies()
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    @with_callbacks
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Draw from the posterior. If this fails or is interrupted, an earlier fit stays whole.
 
         Parameters
@@ -44,6 +52,8 @@ class BayesianLinearModel(FittedAttributes, BaseEstimator, ABC):
             Outcomes.
         sample_weight : array-like of shape (n_samples,), default=None
             How many times each row counts. Larger weights make a narrower posterior.
+        **params : dict
+            Metadata for the callbacks, if routing is enabled.
 
         Returns
         -------
@@ -55,16 +65,20 @@ class BayesianLinearModel(FittedAttributes, BaseEstimator, ABC):
         ConvergenceWarning
             If the checks in ``diagnostics_`` still fail after the sampler has tried harder.
         """
+        tasks = CallbackTasks(self, X, y, sample_weight, params)
         fresh = copy.copy(self)
         with single_threaded_blas():
-            problems = fresh._fit(X, y, sample_weight).problems()
+            problems = fresh._fit(X, y, sample_weight, tasks).problems()
         if problems:
             message = f"The draws may not represent the posterior: {'; '.join(problems)}."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        self.__dict__ = fresh.__dict__
+            warn(message, ConvergenceWarning)
+        self.__dict__.update(vars(fresh))
+        for stale in vars(self).keys() - vars(fresh).keys():
+            delattr(self, stale)
+        tasks.finish()
         return self
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Any:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, listener: Listener) -> Any:
         options = settings.sampler_options(self)
         settings.check_prediction(self, settings.is_hierarchical(self))
         X = as_table(X, self, mixed=self._has_reserved_columns())
@@ -96,7 +110,8 @@ class BayesianLinearModel(FittedAttributes, BaseEstimator, ABC):
 
         from bayes_estimators.sampler.run import sample_posterior
 
-        results = sample_posterior(model, labels, options, seed)
+        with progress_bar(options.verbose > 0) as bar:
+            results = sample_posterior(model, labels, options, seed, [listener, *bar])
         self._fitted = Fitted(columns, labels, model.readout.units, *results)
         return self._fitted.diagnostics
 
@@ -267,9 +282,20 @@ class BayesianLinearModel(FittedAttributes, BaseEstimator, ABC):
         tags.input_tags.sparse = True
         return tags
 
+    def __copy__(self) -> Self:
+        twin = type(self).__new__(type(self))
+        twin.__dict__.update(vars(self))
+        return twin
+
+    def __sklearn_clone__(self) -> Self:
+        shell = copy.copy(self)
+        shell.prior = None
+        twin = super(BayesianLinearModel, shell).__sklearn_clone__()
+        twin.prior = copy.deepcopy(copyable(self.prior))
+        return twin
+
     def __getstate__(self) -> dict[str, Any]:
-        allow_copies()
-        state = {**vars(self), "_format_version": FORMAT_VERSION}
+        state = {**vars(self), "prior": copyable(self.prior), "_format_version": FORMAT_VERSION}
         if "_fitted" in state:
             state["_fitted"] = state["_fitted"].to_plain()
         return state

@@ -1,4 +1,4 @@
-"""Bayesian logistic regression."""
+"""Bayesian logistic regression. Saved models name this file, so it must not move."""
 
 from typing import Any
 

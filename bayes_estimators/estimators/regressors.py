@@ -1,12 +1,11 @@
-"""The truncated and the censored regressor."""
-
-import warnings
+"""The truncated and the censored regressor. Saved models name this file, so it must not move."""
 
 from bayes_estimators.arrays import Array
 from bayes_estimators.estimators.bounded import BoundedRegressor
 from bayes_estimators.estimators.docstrings import with_shared_docs
 from bayes_estimators.families.censored import Censored
 from bayes_estimators.families.truncated import Truncated
+from bayes_estimators.notices import warn
 
 
 @with_shared_docs
@@ -44,11 +43,10 @@ class BayesianTruncatedRegressor(BoundedRegressor):
 
     def _inspect_bounds(self, on_bound: Array) -> None:
         if on_bound.sum() >= max(5, 0.02 * len(on_bound)):
-            warnings.warn(
+            warn(
                 f"y equals a bound in {on_bound.sum()} of {len(on_bound)} rows, so the data look "
                 "censored rather than truncated. If a y on a bound means 'at or beyond it', use "
-                "BayesianCensoredRegressor.",
-                stacklevel=5,
+                "BayesianCensoredRegressor."
             )
 
 

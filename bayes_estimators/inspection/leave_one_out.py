@@ -1,7 +1,6 @@
 """Leave-one-out cross-validation from a single fit."""
 
 import copy
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +12,7 @@ from bayes_estimators.estimators.checks import check_weights, reject_rows
 from bayes_estimators.inspection import psis
 from bayes_estimators.inspection.pointwise import map_log_likelihood
 from bayes_estimators.inspection.wrappers import unwrap
+from bayes_estimators.notices import warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,12 +127,11 @@ def loo(model: Any, X: Any, y: Any, sample_weight: Any = None) -> LooResult:
         weight,
     )
     if result.n_unreliable:
-        warnings.warn(
+        warn(
             f"Pareto k is above {result.k_limit:.2f} in {result.n_unreliable} of {len(y)} rows; "
             f"the worst is row {pareto_k.argmax()}, with {pareto_k.max():.2f}. Those rows move the "
             "posterior too much for elpd to be reliable. Check them for errors, narrow the "
-            "priors, or use cross_val_score with scoring=log_density_scorer.",
-            stacklevel=2,
+            "priors, or use cross_val_score with scoring=log_density_scorer."
         )
     return result
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
+import narwhals as nw
 import numpy as np
 from scipy import sparse
 
@@ -24,8 +25,8 @@ class Sweep(NamedTuple):
 def sweep(X: Any, feature: int | str) -> Sweep:
     """Vary `feature`, and hold each other column at its median or its commonest label."""
     X = as_table(X, None, mixed=True)
-    is_frame = hasattr(X, "columns")
-    keys = list(X.columns) if is_frame else [f"x{index}" for index in range(X.shape[1])]
+    frame = nw.from_native(X, eager_only=True) if hasattr(X, "columns") else None
+    keys = frame.columns if frame is not None else [f"x{index}" for index in range(X.shape[1])]
     names = list(map(str, keys))
     found = find_columns("feature", feature, names)
     if len(found) != 1:
@@ -38,15 +39,19 @@ def sweep(X: Any, feature: int | str) -> Sweep:
     grid = np.unique(finite)
     if len(grid) > 2:  # an encoder may know only the values that occur
         grid = grid if _are_codes(grid) else np.linspace(grid[0], grid[-1], N_POINTS)
-    columns = [
-        grid if index == found[0] else np.repeat(_typical(column_values(source, index)), len(grid))
-        for index in range(len(keys))
-    ]
-    if is_frame:
-        rows = type(X)({key: part.tolist() for key, part in zip(keys, columns, strict=True)})
+    typical = [_typical(column_values(source, index)) for index in range(len(keys))]
+    if frame is not None:  # taking rows of the frame keeps each column's dtype
+        parts = [frame[:, index][[row] * len(grid)] for index, row in enumerate(typical)]
+        parts[found[0]] = nw.new_series("", grid, backend=frame.implementation)
+        columns = {key: nw.maybe_reset_index(part) for key, part in zip(keys, parts, strict=True)}
+        rows = nw.from_dict(columns, backend=frame.implementation).to_native()
     else:
-        rows = np.column_stack(columns)
-    return Sweep(names[found[0]], observed, grid, type(X)(rows) if sparse.issparse(X) else rows)
+        held = [
+            column_values(source, index)[[row] * len(grid)] for index, row in enumerate(typical)
+        ]
+        held[found[0]] = grid
+        rows = type(X)(np.column_stack(held)) if sparse.issparse(X) else np.column_stack(held)
+    return Sweep(names[found[0]], observed, grid, rows)
 
 
 def _are_codes(values: Array) -> bool:
@@ -62,14 +67,14 @@ def _numbers(values: Array) -> Array | None:
         return None
 
 
-def _typical(values: Array) -> Array:
-    """Return a value that occurs, so that it is valid as a label or a bound too, in an array."""
+def _typical(values: Array) -> int:
+    """Return the row of a typical value. One that occurs is valid as a label or a bound too."""
     import pandas as pd
 
     missing = pd.isna(values)
-    present = values if missing.all() else values[~missing]
-    numbers = _numbers(present)
+    present = np.flatnonzero(missing if missing.all() else ~missing)
+    numbers = _numbers(values[present])
     if numbers is not None:
-        return present[[np.argsort(numbers)[len(numbers) // 2]]]
-    labels = present.tolist()
-    return present[[labels.index(Counter(labels).most_common(1)[0][0])]]
+        return int(present[np.argsort(numbers)[len(numbers) // 2]])
+    labels = values[present].tolist()
+    return int(present[labels.index(Counter(labels).most_common(1)[0][0])])

@@ -1,31 +1,31 @@
-"""Let `clone`, `deepcopy` and `pickle` handle compound TensorFlow Probability objects."""
+"""Copy and save TensorFlow Probability objects by their constructors' arguments.
 
-import copyreg
+Those that wrap others, such as `TransformedDistribution`, pick their own class in a `__new__` that
+needs those arguments, and Python's default copy passes none.
+"""
+
 import functools
-import sys
+import operator
+from dataclasses import dataclass
 from typing import Any
 
 
-def allow_copies() -> None:
-    """Register the classes that can't copy themselves, if the program has loaded any.
+@dataclass(frozen=True)
+class _Call:
+    """Turns into the function's result when it is copied or unpickled."""
 
-    Those that wrap others, such as `TransformedDistribution`, pick their own class in a
-    `__new__` that needs the constructor's arguments, and Python's default copy passes none.
-    """
-    if "tensorflow_probability.python.distributions" in sys.modules:
-        _register()
+    function: functools.partial
 
-
-@functools.cache
-def _register() -> None:
-    import tensorflow_probability as tfp
-
-    for module in (tfp.distributions, tfp.bijectors):
-        for kind in (getattr(module, name) for name in dir(module)):
-            if isinstance(kind, type) and "__new__" in vars(kind) and hasattr(kind, "parameters"):
-                copyreg.pickle(kind, _from_arguments)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.call, (self.function,)
 
 
-def _from_arguments(part: Any) -> tuple[Any, tuple[()]]:
+def copyable(part: Any) -> Any:
+    """Return something whose deep copy, or loaded pickle, is a new object like `part`."""
+    if type(part) in (list, tuple):
+        return type(part)(map(copyable, part))
+    if not hasattr(part, "parameters"):
+        return part
+    arguments = {name: copyable(value) for name, value in part.parameters.items()}
     kind: Any = type(part)
-    return functools.partial(kind, **part.parameters), ()
+    return _Call(functools.partial(kind, **arguments))

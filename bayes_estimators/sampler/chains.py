@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 import joblib
 import numpy as np
 from joblib.parallel import ThreadingBackend, get_active_backend
-from tqdm.auto import tqdm
 
 from bayes_estimators.arrays import NUMPY, Array
 from bayes_estimators.model.build import Model
@@ -16,6 +15,7 @@ from bayes_estimators.sampler.density import Density
 from bayes_estimators.sampler.group import LONGEST_STEP, Calls, Plan, Window, run_group
 from bayes_estimators.sampler.layout import lay_out
 from bayes_estimators.sampler.metric import Metric
+from bayes_estimators.sampler.progress import Tracker
 from bayes_estimators.sampler.walls import Walls
 
 # The standard deviation of float32's error in the log density, over draws, that is let pass. It
@@ -36,11 +36,11 @@ class Chains:
         n_chains: int,
         seed: np.random.SeedSequence,
         n_jobs: int | None,
-        progress: tqdm | None = None,
+        progress: Tracker | None = None,
         dtype: type = np.float32,
     ) -> None:
         self.model, self.metric, self.n_chains, self.n_gradients = model, metric, n_chains, 0
-        self._seed, self._progress = seed, progress
+        self._seed, self._progress = seed, progress or Tracker()
         backend, default = get_active_backend(prefer="threads")
         self._n_jobs = backend.effective_n_jobs(n_jobs or default or 1)
         self.n_threads = self._n_jobs if isinstance(backend, ThreadingBackend) else 1
@@ -70,10 +70,7 @@ class Chains:
             functools.partial(run_group, density, self.walls, self.calls, plan, *start)
             for start in zip(*starts, self._seed.spawn(self._n_groups), strict=True)
         ]
-        if self._progress is not None:
-            self._progress.total = max(
-                self._progress.total, self._progress.n + plan.n_draws * len(self.z)
-            )
+        self._progress.expect(plan.n_draws * len(self.z))
         window = Window(*map(np.concatenate, zip(*self._run_tasks(tasks), strict=True)))
         self.z, self.log_density, self.step = (part.astype(float) for part in window[3:])
         self.n_gradients += int(window.statistic("n_steps").sum()) + len(self.z)
@@ -119,9 +116,7 @@ class Chains:
         def report(n_draws: int) -> None:
             if stop.is_set():
                 raise InterruptedError("The fit was stopped.")
-            if self._progress is not None:
-                with self._progress.get_lock():
-                    self._progress.update(n_draws)
+            self._progress.advance(n_draws)
 
         return report
 

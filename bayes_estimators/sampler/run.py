@@ -1,7 +1,8 @@
 """One fit from start to finish: approximate, warm up, sample, and try harder if need be."""
 
+from collections.abc import Sequence
+
 import numpy as np
-from tqdm.auto import tqdm
 
 from bayes_estimators.arrays import NUMPY, Array, chunks
 from bayes_estimators.model.build import Model
@@ -15,6 +16,7 @@ from bayes_estimators.sampler.group import Plan, Window
 from bayes_estimators.sampler.kernel import STATISTICS
 from bayes_estimators.sampler.mode import Point
 from bayes_estimators.sampler.options import Options
+from bayes_estimators.sampler.progress import Listener, Tracker
 from bayes_estimators.sampler.warmup import Warmup
 from bayes_estimators.threads import map_in_threads
 
@@ -23,28 +25,22 @@ MAX_THINNING = 8
 
 
 def sample_posterior(
-    model: Model, labels: Labels, options: Options, seed: np.random.SeedSequence
+    model: Model,
+    labels: Labels,
+    options: Options,
+    seed: np.random.SeedSequence,
+    listeners: Sequence[Listener] = (),
 ) -> tuple[Posterior, Diagnostics]:
     """Draw from the model's posterior."""
-    total = options.n_chains * (options.n_draws + (options.n_warmup or 0))
+    progress = Tracker(listeners, options.n_chains * options.n_draws)
     # Trial steps and starting points may overflow; each is judged by its result.
-    with (
-        np.errstate(all="ignore"),
-        tqdm(desc="warm-up", total=total, unit="draw", disable=not options.verbose) as progress,
-    ):
+    with np.errstate(all="ignore"):
         start = find_start(model)
         mode = None if model.parameters.is_hierarchical else _named_mode(start)
-        chains = Chains(
-            *approximate(start),
-            options.n_chains,
-            seed,
-            options.n_jobs,
-            progress if options.verbose else None,
-        )
+        chains = Chains(*approximate(start), options.n_chains, seed, options.n_jobs, progress)
         del start
         run = _Run(chains, labels, options, np.random.default_rng(seed.spawn(1)[0]), progress)
         run.until_converged()
-        progress.total = progress.n
     return Posterior(run.draws, run.statistics, mode), run.diagnostics
 
 
@@ -67,7 +63,7 @@ class _Run:
         labels: Labels,
         options: Options,
         rng: np.random.Generator,
-        progress: tqdm,
+        progress: Tracker,
     ) -> None:
         self._chains, self._labels, self._options = chains, labels, options
         self._rng, self._progress = rng, progress
@@ -89,7 +85,7 @@ class _Run:
             failed = self._chains.raise_precision() or diagnostics.n_divergences or stuck
             within_reach = attainable and ess * MAX_THINNING / thin >= MIN_ESS / 2
             if failed and warmup.n_restarts < MAX_RESTARTS:
-                self._progress.set_description("warm-up")
+                self._progress.start("warm-up")
                 warmup.try_harder(window)
                 window = self._sample()
             elif within_reach and thin < MAX_THINNING and not diagnostics.mixed:
@@ -99,7 +95,7 @@ class _Run:
 
     def _sample(self) -> Window:
         """Run afresh."""
-        self._progress.set_description("sampling")
+        self._progress.start("sampling")
         n_draws = self._options.n_draws
         head = self._warmup.trial(-(-n_draws // 6))
         rest = self._warmup.plan._replace(n_draws=n_draws - head.z.shape[1])
@@ -152,5 +148,5 @@ class _Run:
             integrator="rotation" if self._warmup.plan.rotate else "leapfrog",
             precision=chains.dtype.name,
         )
-        self._progress.set_postfix(divergences=self.diagnostics.n_divergences)
+        self._progress.judged(self.diagnostics.n_divergences)
         return window
