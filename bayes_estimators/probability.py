@@ -8,6 +8,7 @@ from bayes_estimators.tensors import tf
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
     import tensorflow_probability as tfp
 
-    _LOADED = (tfp.bijectors.Bijector, tfp.distributions.Distribution, tfp.util.DeferredTensor)
+    for _module in (tfp.bijectors, tfp.distributions, tfp.math, tfp.util):
+        dir(_module)
 
 __all__ = ["tf", "tfp"]

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 from unittest import mock
 
-from bayes_estimators.estimators import checks
+from bayes_estimators.estimators import settings
 from bayes_estimators.families.truncated import Truncated
 from bayes_estimators.priors.noise import Noise
 
@@ -25,8 +25,8 @@ def _no_jacobian() -> Any:
 
 
 def _wide_prior() -> Any:
-    right = checks.check_prior_scale
-    return mock.patch.object(checks, "check_prior_scale", lambda *given: 1.2 * right(*given))
+    right = settings.prior_scales
+    return mock.patch.object(settings, "prior_scales", lambda *given: 1.2 * right(*given))
 
 
 def _wrong_acceptance() -> Any:

@@ -1,7 +1,7 @@
 """Small models that between them use every family, prior and kind of column.
 
-Their rows are few, so that the prior matters and the posterior is far from normal. The regressors
-have literal priors, as simulating from a prior that depends on y is impossible.
+Their rows are few, so that the prior matters and the posterior is far from normal. No scale is
+"auto", and the regressors' are literal, as a prior that depends on y can't be simulated from.
 """
 
 from collections.abc import Callable
@@ -26,7 +26,9 @@ def _features(n_rows: int, n_features: int, *other_columns: Any) -> np.ndarray:
 
 
 def _classifier(X: np.ndarray, n_classes: int, twin: Any = None, **settings: Any) -> StatedModel:
-    estimator = BayesianLogisticClassifier(intercept_scale=1.0, **settings)
+    estimator = BayesianLogisticClassifier(
+        **({"prior_scale": 1.0, "intercept_scale": 1.0} | settings)
+    )
     return StatedModel(estimator, X, n_classes, twin)
 
 
@@ -64,7 +66,7 @@ SMALL_MODELS: dict[str, Callable[[], StatedModel]] = {
     ),
     "unbounded, three rows": lambda: _truncated(_features(3, 1)),
     "truncated below, horseshoe": lambda: _truncated(
-        _features(8, 3), prior="horseshoe", prior_scale=4.0, noise_scale=1.0, lower=-0.5
+        _features(8, 3), prior="horseshoe", prior_scale=4.0, lower=-0.5
     ),
     "truncated by row, Student-t": lambda: _truncated(
         _features(9, 1, [-1.0, 0.0, -np.inf], [1.0, np.inf, 0.5, 2.0]),

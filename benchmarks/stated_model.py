@@ -9,17 +9,29 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 Parameters = dict[str, np.ndarray]
 """Named as the estimators' ``*_samples_`` attributes, each with a leading axis of draws."""
+
+
+def robust_centre_and_scale(column: np.ndarray, centred: bool) -> tuple[float, float]:
+    """Return the units of an unweighted column."""
+    median = np.median(column) * centred
+    distances = np.abs(column - median)
+    if len(set(column)) <= 2:
+        scale = (np.ptp(column) if centred else distances.max()) or 1.0
+    else:
+        scale = 1.4826 * np.median(distances[distances > 0])
+    return centred * np.clip(column, median - 3 * scale, median + 3 * scale).mean(), scale
 
 
 class StatedModel:
     """The prior and the likelihood that an estimator's parameters ask for, on the rows of `X`.
 
     Columns are given by position, and group labels count from 0. `n_classes` is 0 for a
-    regressor, whose autoscaled priors need `y`. `weight_prior` is SciPy's twin of a TFP prior.
+    regressor, whose scales in the data's units need `y`. `weight_prior` is SciPy's twin of a TFP
+    prior. Weights are whole numbers. Scales that are "auto" are read from the fitted estimator.
     """
 
     def __init__(
@@ -46,15 +58,32 @@ class StatedModel:
         reserved = {*groups, *bounds.values()}
         self._features = X[:, [column for column in range(X.shape[1]) if column not in reserved]]
         self._noise = X[:, settings.get("noise_columns") or []]
-        self._y_centre, self._y_scale = np.zeros(1), np.ones(1)
-        if estimator.autoscale and not n_classes:
-            self._y_centre, self._y_scale = self._describe(y[:, None], estimator.fit_intercept)
+        self._is_feature = np.array([column not in reserved for column in range(X.shape[1])])
+        self._y_centre, self._y_scale = (0.0, 1.0) if y is None or n_classes else self._y_units(y)
 
-    def _describe(self, columns: np.ndarray, centred: bool) -> tuple[np.ndarray, np.ndarray]:
-        centre = np.average(columns, 0, self._weight) * centred
-        scale = np.sqrt(np.average((columns - centre) ** 2, 0, self._weight))
-        two_valued = [centred and len(set(column)) == 2 for column in columns.T]
-        return centre, np.where(two_valued, np.ptp(columns, axis=0), scale)
+    def _describe(self, columns: np.ndarray, centred: bool) -> np.ndarray:
+        repeated = np.repeat(columns, self._weight.astype(int), axis=0)
+        return np.reshape([robust_centre_and_scale(x, centred) for x in repeated.T], (-1, 2)).T
+
+    def _y_units(self, y: np.ndarray) -> tuple[float, float]:
+        """Return y's mean, and the sigma of a model with no features within its limits."""
+        mean = np.average(y, weights=self._weight)
+        spread = np.sqrt(np.average((y - mean) ** 2, weights=self._weight))
+
+        def loss(point: np.ndarray) -> float:
+            line, sigma = (np.full((1, len(y)), spread * part) for part in point)
+            return -self._log_density(mean + line, sigma, y)[0]
+
+        limits = [(None, None), (1, 1000 if self._censored else 4)]
+        spread *= optimize.minimize(loss, [0, 1], bounds=limits, tol=1e-12).x[1]
+        return (mean, spread) if self.estimator.fit_intercept else (0.0, np.hypot(mean, spread))
+
+    def _scale(self, name: str) -> float:
+        """Return a prior's scale in y's units."""
+        given = getattr(self.estimator, name)
+        if given == "auto":
+            return getattr(self.estimator, f"{name}_")
+        return given * (self._y_scale if self.estimator.autoscale else 1.0)
 
     def prior(self, uniforms: Iterator[np.ndarray]) -> Parameters:
         """Turn uniform numbers, one array of draws for each scalar, into draws from the prior."""
@@ -66,36 +95,41 @@ class StatedModel:
         settings, normal, half_normal = self.estimator, stats.norm, stats.halfnorm
         n_vectors = self.n_classes if self.n_classes > 2 else 1
         shape = (n_vectors, self._features.shape[1])
-        centres, scales = np.zeros(shape[1]), 1.0
-        if settings.autoscale:
-            centres, scales = self._describe(self._features, settings.fit_intercept)
+        centres, scales = self._describe(self._features, settings.fit_intercept)
+        is_auto = isinstance(settings.prior_scale, str) and settings.prior_scale == "auto"
         drawn = {}
+        if not self.n_classes and settings.noise_scale is None:
+            drawn["noise_scale"] = self._scale("noise_prior_scale") * draw(half_normal)
         if self._weight_prior is None:
             df, scale = settings.prior_df, settings.prior_scale
-            if isinstance(scale, str):
+            y_unit, units = (
+                (self._y_scale, self._y_scale / scales) if settings.autoscale else (1, 1)
+            )
+            if is_auto:
+                y_unit, scale, units = self._y_scale, 1, settings.prior_scale_[self._is_feature]
+            elif isinstance(scale, str):
                 drawn["prior_scale"] = 2.5 * draw(half_normal)
                 scale = drawn["prior_scale"][:, None, None]
             named = {"student_t": stats.t(df), "laplace": stats.laplace}
             unit = draw(named.get(settings.prior, normal), *shape)
             if settings.prior == "horseshoe":
                 drawn["global_scale"] = draw(stats.halfcauchy) * 0.2 / np.sqrt(self._weight.sum())
+                if not self.n_classes:
+                    drawn["global_scale"] *= drawn.get("noise_scale", settings.noise_scale) / y_unit
                 local = drawn["global_scale"][:, None, None] * draw(stats.halfcauchy, *shape)
                 slab = np.sqrt(draw(stats.invgamma(df / 2, scale=df / 2), 1, 1))
                 unit *= local * slab / np.hypot(slab, local)
-            drawn["coef"] = unit * scale * self._y_scale / scales
+            drawn["coef"] = unit * scale * units
         else:
             drawn["coef"] = draw(self._weight_prior, *shape)
         if settings.fit_intercept:
-            spread = settings.intercept_scale * self._y_scale
-            drawn["intercept"] = (
-                self._y_centre + spread * draw(normal, n_vectors) - drawn["coef"] @ centres
-            )
+            drawn["intercept"] = self._scale("intercept_scale") * draw(normal, n_vectors)
+            if settings.autoscale or settings.intercept_scale == "auto":
+                drawn["intercept"] += self._y_centre - drawn["coef"] @ centres
         for name, codes in self._groups.items():
-            tau = settings.group_prior_scale * self._y_scale * draw(half_normal)
+            tau = self._scale("group_prior_scale") * draw(half_normal)
             levels = tau[:, None, None] * draw(normal, n_vectors, codes.max() + 1)
             drawn |= {f"group_scale_{name}": tau, f"group_intercept_{name}": levels}
-        if not self.n_classes and settings.noise_scale is None:
-            drawn["noise_scale"] = settings.noise_prior_scale * self._y_scale * draw(half_normal)
         if self._noise.size:
             scales = self._describe(self._noise, True)[1]
             drawn["noise_coef"] = draw(normal, len(scales)) / scales
@@ -115,6 +149,7 @@ class StatedModel:
                 values = getattr(fitted, f"{kind}_samples_")[column]
             else:
                 values = getattr(fitted, f"{name}_samples_")
+            values = values[..., self._is_feature] if name == "coef" else values
             draws[name] = values.reshape(-1, *example.shape[1:])
         return draws
 
@@ -146,7 +181,10 @@ class StatedModel:
         """Return each draw's weighted log likelihood."""
         if self.n_classes:
             return self.class_log_probabilities(parameters)[:, y, np.arange(len(y))] @ self._weight
-        (mean, sigma), (lower, upper) = self.latent(parameters), self._bounds
+        return self._log_density(*self.latent(parameters), y)
+
+    def _log_density(self, mean: np.ndarray, sigma: np.ndarray, y: np.ndarray) -> np.ndarray:
+        lower, upper = self._bounds
         t = (y - mean) / sigma
         density = -0.5 * t**2 - np.log(np.sqrt(2 * np.pi) * sigma)
         if self._censored:

@@ -110,12 +110,12 @@ CLASSIFIERS, REGRESSORS = CASES[: len(_CLASSIFIERS)], CASES[len(_CLASSIFIERS) :]
 def fitted(name):
     """Return a case, which its users must leave as it is."""
     model, X, y = _RECIPES[name]()
-    build, built = base.build_model, []
+    build, built = base.prepare, []
 
     def spy(*arguments):
         built.append(build(*arguments))
         return built[-1]
 
-    with mock.patch.object(base, "build_model", spy):
+    with mock.patch.object(base, "prepare", spy):
         model.set_params(random_state=0).fit(X, y)
-    return Case(model, X, y, built[-1])
+    return Case(model, X, y, built[-1].start.objective.model)

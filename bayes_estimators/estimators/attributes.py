@@ -66,6 +66,45 @@ class FittedAttributes:
         groups = self._state.labels.groups
         return {name: self._samples(f"{kind}_{index}") for index, name in enumerate(groups)}
 
+    def _spreads(self) -> list[Array]:
+        """Return draws of the standard deviation of each grouping's intercepts."""
+        cache = self._state.posterior.cache
+        if "spreads" not in cache:
+            cache["spreads"] = [v.std(axis=-1) for v in self.group_intercept_samples_.values()]
+        return cache["spreads"]
+
+    def _by_column(self, by_feature: Array, by_grouping: list[Any]) -> Array:
+        """Give the last axis an entry for each column of X; a bound's is 0."""
+        columns = self._state.columns
+        if not columns.reserved:
+            return by_feature
+        result = np.zeros((*by_feature.shape[:-1], len(columns.names)))
+        result[..., columns.features] = by_feature
+        for column, values in zip(columns.groups, by_grouping, strict=True):
+            result[..., column] = values
+        return result
+
+    def _prior_scale(self, key: str, scale: float) -> float:
+        if not any(name.startswith(key) for name in self._state.posterior.draws):
+            raise AttributeError(f"This model has no {key} among its parameters.")
+        return scale
+
+    @property
+    def prior_scale_(self) -> Array:
+        """The scale of each column's prior, in the units of `coef_`."""
+        units, groups = self._state.units, self._state.columns.groups
+        return self._by_column(units.weight_scales, [units.group_prior_scale] * len(groups))
+
+    @property
+    def intercept_scale_(self) -> float:
+        """The scale of the intercept's prior, in y's units or logits."""
+        return self._prior_scale("intercept", self._state.units.intercept_scale)
+
+    @property
+    def group_prior_scale_(self) -> float:
+        """The scale of the prior on each grouping's standard deviation, in y's units or logits."""
+        return self._prior_scale("group_scale", self._state.units.group_prior_scale)
+
     @property
     def diagnostics_(self) -> Diagnostics:
         """The checks of convergence."""
@@ -74,7 +113,9 @@ class FittedAttributes:
     @property
     def coef_(self) -> Array:
         """The weights' posterior mean, or the mode that `prediction` names."""
-        return self._estimate("coef")
+        weights, posterior = self._estimate("coef"), self._state.posterior
+        shares = posterior.point_weights(self.prediction, self.kde_bandwidth)
+        return self._by_column(weights, [np.tensordot(shares, s, 1) for s in self._spreads()])
 
     @property
     def intercept_(self) -> Any:
@@ -84,7 +125,7 @@ class FittedAttributes:
     @property
     def coef_samples_(self) -> Array:
         """Draws of the weights."""
-        return self._samples("coef")
+        return self._by_column(self._samples("coef"), self._spreads())
 
     @property
     def intercept_samples_(self) -> Array:

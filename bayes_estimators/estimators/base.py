@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,11 +17,14 @@ from bayes_estimators.arrays import NUMPY, Array, log_sum_exp
 from bayes_estimators.estimators import checks, settings
 from bayes_estimators.estimators.attributes import FittedAttributes
 from bayes_estimators.estimators.columns import Columns, as_table, find_columns
-from bayes_estimators.estimators.fitted import FORMAT_VERSION, Fitted, check_format
+from bayes_estimators.estimators.fitted import FORMAT_VERSION, Fitted, migrated
 from bayes_estimators.estimators.reporting import CallbackTasks, progress_bar
+from bayes_estimators.estimators.training import Training, summarise
 from bayes_estimators.families.base import Family, Response
-from bayes_estimators.model.build import Specification, build_model
+from bayes_estimators.model.preparation import prepare
 from bayes_estimators.model.rows import Rows
+from bayes_estimators.model.specification import Specification
+from bayes_estimators.model.table import Table
 from bayes_estimators.notices import warn
 from bayes_estimators.posterior.draws import Labels
 from bayes_estimators.posterior.predictor import Chunk, Predictor
@@ -35,6 +39,7 @@ class BayesianLinearModel(
     """A linear model whose `fit` stores draws from its posterior."""
 
     prior: Any
+    _no_maximum: str  # why a likelihood with a sigma can lack a maximum, and a better model
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments unchanged, as scikit-learn asks."""
@@ -64,6 +69,9 @@ class BayesianLinearModel(
         -----
         ConvergenceWarning
             If the checks in ``diagnostics_`` still fail after the sampler has tried harder.
+        UserWarning
+            If the data don't suit the model: the likelihood has no maximum, the rows on a bound
+            suggest the other regressor, or the weights total only a few rows.
         """
         tasks = CallbackTasks(self, X, y, sample_weight, params)
         fresh = copy.copy(self)
@@ -85,14 +93,15 @@ class BayesianLinearModel(
         validate_data(self, X, y, skip_check_array=True)
         y = self._check_y(y)
         check_consistent_length(X, y)
-        weight = self._fit_target(y, checks.check_weights(sample_weight, len(y)))
+        weight = checks.check_weights(sample_weight, len(y))
+        logit_shift = self._fit_target(y, weight)
         n_classes, n_draws = len(getattr(self, "classes_", ())), options.n_chains * options.n_draws
         checks.check_size(n_classes, self.n_features_in_ + 1, n_draws)
         default_names = (f"x{index}" for index in range(self.n_features_in_))
         names = list(getattr(self, "feature_names_in_", default_names))
         columns = self._columns(names).with_levels(X, weight > 0)
         rows = columns.read(X, self)
-        y = self._encode(rows, y)
+        y = self._encode(rows, y, 1.0 if n_classes else float(np.ptp(y)))
         spec = self._specification(columns, rows, y, weight)
         checks.check_size(n_classes, self.n_features_in_ + 1 + sum(spec.n_levels), n_draws)
         checks.check_not_forked()
@@ -106,14 +115,30 @@ class BayesianLinearModel(
             },
         )
         seed = np.random.SeedSequence(check_random_state(self.random_state).randint(2**31, size=4))
-        model = build_model(spec, rows, y, weight)
+        checks.warn_of_light_weights(weight)
+        start, rivals, has_maximum = prepare(
+            spec, Table.of(spec.family, rows, y, weight, self.fit_intercept)
+        )
+        if not has_maximum:
+            warn(
+                "The likelihood has no maximum: it keeps rising as sigma grows, so the prior sets "
+                f"the weights, the intercept and sigma. {self._no_maximum}."
+            )
 
         from bayes_estimators.sampler.run import sample_posterior
 
         with progress_bar(options.verbose > 0) as bar:
-            results = sample_posterior(model, labels, options, seed, [listener, *bar])
-        self._fitted = Fitted(columns, labels, model.readout.units, *results)
-        return self._fitted.diagnostics
+            posterior, diagnostics = sample_posterior(
+                start, labels, options, seed, [listener, *bar]
+            )
+        missed = [rival.share for rival in rivals if rival.was_missed(posterior.draws["coef"])]
+        diagnostics = replace(diagnostics, missed_mass=max(missed, default=0.0))
+        units, training = (
+            start.objective.model.readout.units,
+            Training(summarise(y, weight), logit_shift),
+        )
+        self._fitted = Fitted(columns, labels, units, posterior, diagnostics, training)
+        return diagnostics
 
     def _has_reserved_columns(self) -> bool:
         roles = ("group_columns", "lower_column", "upper_column")
@@ -132,9 +157,9 @@ class BayesianLinearModel(
     def _check_y(self, y: Any) -> Array:
         """Validate outcomes as one column."""
 
-    def _fit_target(self, y: Array, weight: Array) -> Array:
-        """Learn what is needed about y, and return the rows' final weights."""
-        return weight
+    def _fit_target(self, y: Array, weight: Array) -> Array | None:
+        """Learn what is needed about y, and return any shift of the predictors when predicting."""
+        return None
 
     @abstractmethod
     def _specification(
@@ -143,7 +168,7 @@ class BayesianLinearModel(
         """Check the model's parameters, and the outcomes against them."""
 
     @abstractmethod
-    def _encode(self, rows: Rows, y: Array) -> Array:
+    def _encode(self, rows: Rows, y: Array, y_scale: float) -> Array:
         """Return validated outcomes as the family's numbers."""
 
     def _rows(self, X: Any) -> Rows:
@@ -154,28 +179,36 @@ class BayesianLinearModel(
         validate_data(self, X, reset=False, skip_check_array=True)
         return columns.read(X, self)
 
-    def _predictor(self, rows: Rows, per_draw: bool = False) -> Predictor:
-        """Arrange the draws that `prediction` selects or, if `per_draw`, the posterior's own."""
+    def _predictor(self, rows: Rows, per_draw: bool = False, shifted: bool = True) -> Predictor:
+        """Arrange the draws that `prediction` selects or, if `per_draw`, the posterior's own.
+
+        Unless `shifted`, the class weights are left out.
+        """
         posterior, units = self._fitted.posterior, self._fitted.units
         settings.check_prediction(self, posterior.mode is None)
         prediction = "average" if per_draw else self.prediction
-        integrate = not per_draw and rows.groups is not None and bool((rows.groups < 0).any())
-        key = (prediction, self.kde_bandwidth, self.n_prediction_draws, integrate)
+        integrate = not per_draw and rows.has_new_levels
+        key = (prediction, self.kde_bandwidth, self.n_prediction_draws, integrate, shifted)
         cached_key, predictor = posterior.cache.get("predictor", (None, None))
         if cached_key != key:
             if prediction == "average":
                 draws = posterior.thinned(self.n_prediction_draws)
             else:
                 draws = posterior.point(prediction, self.kde_bandwidth)
-            predictor = Predictor.of(draws, units.y_scale, units.noise_centres, integrate)
+            shift = self._fitted.training.logit_shift if shifted else None
+            predictor = Predictor.of(draws, units.y_scale, units.noise_centres, integrate, shift)
             posterior.cache["predictor"] = key, predictor
         return predictor
+
+    def _joint_predictor(self, rows: Rows) -> Predictor:
+        """Arrange the posterior's draws for results that are compared between rows."""
+        return replace(self._predictor(rows, per_draw=True), level_seed=0)
 
     def _outcomes(self, rows: Rows, y: Any) -> Array:
         """Validate the outcomes of new rows."""
         y = self._check_y(y)
         check_consistent_length(rows.features, y)
-        return self._encode(rows, y)
+        return self._encode(rows, y, self._fitted.units.y_scale)
 
     def _log_likelihood(self, chunk: Chunk, y: Array) -> Array:
         """Return ``(rows, draws)`` log densities; `y` holds the chunk's encoded outcomes."""
@@ -219,7 +252,8 @@ class BayesianLinearModel(
         X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
             New rows.
         n_samples : int, default=1
-            The number of simulated data sets. All rows of one share a posterior draw.
+            The number of simulated data sets. All rows of one share a posterior draw, and the rows
+            of a new group share its intercept.
         random_state : int, RandomState or None, default=None
             Seeds the simulation.
 
@@ -231,11 +265,14 @@ class BayesianLinearModel(
         rows = self._rows(X)
         n_samples = checks.check_count("n_samples", n_samples, 1)
         rng = check_random_state(random_state)
-        predictor = self._predictor(rows)
-        predictor = predictor.take(rng.randint(predictor.n_draws, size=n_samples))
+        return self._sample(self._predictor(rows).resampled(rows, n_samples, rng), rows, rng)
+
+    def _sample(self, predictor: Predictor, rows: Rows, rng: np.random.RandomState) -> Array:
+        """Simulate each row's outcome once under each of the predictor's draws."""
 
         def simulate(chunk: Chunk) -> Array:
-            return self._simulate(chunk, rng.uniform(1e-16, 1, (len(chunk.location), 1, n_samples)))
+            shape = (len(chunk.location), 1, predictor.n_draws)
+            return self._simulate(chunk, rng.uniform(1e-16, 1, shape))
 
         return predictor.map(rows, simulate)
 
@@ -274,6 +311,10 @@ class BayesianLinearModel(
     def _simulate(self, chunk: Chunk, uniforms: Array) -> Array:
         """Turn ``(rows, 1, draws)`` uniform numbers into ``(rows, draws)`` outcomes."""
 
+    @abstractmethod
+    def _bin_probabilities(self, chunk: Chunk, edges: Array) -> Array:
+        """Return the ``(rows, bins, draws)`` probabilities of the classes, or between `edges`."""
+
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in vars(self)
 
@@ -302,7 +343,7 @@ class BayesianLinearModel(
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
-        check_format(state.pop("_format_version"))
+        state = migrated(state, state.pop("_format_version"))
         if "_fitted" in state:
             state["_fitted"] = Fitted.from_plain(state["_fitted"])
         self.__dict__.update(state)

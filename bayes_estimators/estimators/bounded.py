@@ -17,8 +17,8 @@ from bayes_estimators.estimators.base import BayesianLinearModel
 from bayes_estimators.estimators.columns import Columns, find_columns
 from bayes_estimators.families import smooth_mean
 from bayes_estimators.families.base import Outcome, RegressionFamily
-from bayes_estimators.model.build import Specification
 from bayes_estimators.model.rows import Rows
+from bayes_estimators.model.specification import Specification
 from bayes_estimators.posterior.predictor import Chunk
 
 
@@ -33,16 +33,16 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel):
         lower_column: int | str | None = None,
         upper_column: int | str | None = None,
         noise_scale: float | None = None,
-        noise_prior_scale: float = 2.5,
+        noise_prior_scale: float | str = "auto",
         noise_columns: Any = None,
         prior: Any = "normal",
-        prior_scale: Any = 2.5,
+        prior_scale: Any = "auto",
         prior_df: float = 4,
-        intercept_scale: float = 5.0,
+        intercept_scale: float | str = "auto",
         autoscale: bool = True,
         fit_intercept: bool = True,
         group_columns: Any = None,
-        group_prior_scale: float = 2.5,
+        group_prior_scale: float | str = "auto",
         prediction: str = "average",
         kde_bandwidth: float | str = "auto",
         n_prediction_draws: int | None = None,
@@ -86,14 +86,18 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel):
         noise = find_columns("noise_columns", self.noise_columns, names)
         return replace(super()._columns(names), noise=noise, **bounds)
 
-    def _encode(self, rows: Rows, y: Array) -> Array:
-        """Move onto a bound any y that equals it in y's own precision."""
-        exact = y.astype(np.float64)
+    def _encode(self, rows: Rows, y: Array, y_scale: float) -> Array:
+        """Move onto a bound any y that differs from it only because one was once a float32."""
+        y = y.astype(np.float64)
         for bound in (rows.lower, rows.upper):
             if bound is not None:
                 with np.errstate(over="ignore"):
-                    exact = np.where(y == bound.astype(y.dtype), bound, exact)
-        return exact
+                    y_was_rounded = y == bound.astype(np.float32)
+                    bound_was_rounded = bound == y.astype(np.float32)
+                # Near a round bound such as 1e9, a gap that float32 can't see may still be real.
+                bound_was_rounded &= np.abs(y - bound) < 1e-4 * y_scale
+                y = np.where(y_was_rounded | bound_was_rounded, bound, y)
+        return y
 
     def _specification(
         self, columns: Columns, rows: Rows, y: Array, weight: Array
@@ -112,7 +116,7 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel):
                     f"y is constant at its {side} bound in every row, which says nothing about "
                     "the weights or sigma. Check the bound, or include rows with other outcomes."
                 )
-        self._inspect_bounds(((y == rows.lower) | (y == rows.upper))[used])
+        self._inspect_bounds(rows[np.flatnonzero(used)] if not used.all() else rows, y[used])
         deciles = np.quantile(y, np.arange(1, 10) / 10, weights=weight, method="inverted_cdf")
         inner = deciles[deciles > y[used].min()]  # so that no bin is empty of training rows
         self.bin_edges_ = np.unique(np.r_[columns.lower, inner, columns.upper])
@@ -122,11 +126,12 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel):
             columns,
             weight,
             noise_scale=None if fixed is None else checks.check_positive("noise_scale", fixed),
-            noise_prior_scale=checks.check_positive("noise_prior_scale", self.noise_prior_scale),
+            noise_prior_scale=checks.check_scale("noise_prior_scale", self.noise_prior_scale),
         )
 
-    def _inspect_bounds(self, on_bound: Array) -> None:
-        """React to the training rows whose y equals a bound."""
+    @abstractmethod
+    def _inspect_bounds(self, rows: Rows, y: Array) -> None:
+        """Warn if the training rows that lie on a bound, or their absence, suggest a mistake."""
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -140,6 +145,11 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel):
     def _simulate(self, chunk: Chunk, uniforms: Array) -> Array:
         return self._outcome(chunk).ppf(uniforms)[:, 0]
 
+    def _bin_probabilities(self, chunk: Chunk, edges: Array) -> Array:
+        outcome = self._outcome(chunk)
+        below = np.hstack([outcome.cdf(edge, edge == edges[-1]) for edge in edges])
+        return np.maximum(np.diff(below, axis=1), 0)
+
     def _map(
         self,
         X: Any,
@@ -152,7 +162,7 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel):
         rows = self._rows(X)
         if latent:
             rows = replace(rows, lower=None, upper=None)
-        predictor = self._predictor(rows, per_draw)
+        predictor = self._joint_predictor(rows) if per_draw else self._predictor(rows)
         return predictor.map(rows, lambda chunk: function(self._outcome(chunk))[:, 0], cells=cells)
 
     def predict(self, X: Any, return_std: bool = False, latent: bool = False) -> Any:
@@ -274,6 +284,11 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel):
     def noise_scale_samples_(self) -> Array:
         """Draws of sigma."""
         return self._samples("noise_scale")
+
+    @property
+    def noise_prior_scale_(self) -> float:
+        """The scale of sigma's prior, in y's units."""
+        return self._prior_scale("noise_scale", self._state.units.noise_prior_scale)
 
     @property
     def noise_coef_(self) -> Array:

@@ -11,7 +11,10 @@ import numpy as np
 from sklearn.utils import check_array
 
 from bayes_estimators.arrays import Array
+from bayes_estimators.model.specification import AUTO
+from bayes_estimators.notices import warn
 
+FEW_ROWS = 5
 MAX_CLASSES = 1000
 MAX_PARAMETERS = 500_000
 MAX_DRAW_BYTES = 4 * 2**30
@@ -40,20 +43,10 @@ def check_count(name: str, value: Any, least: int, most: float = math.inf, other
     return int(value)
 
 
-def check_prior_scale(value: Any, n_features: int) -> Array:
-    """Return one scale for each feature."""
-    if np.ndim(value) == 0:
-        scale = check_positive("prior_scale", value, other=", one for each feature, or 'learn'")
-        return np.full(n_features, scale)
-    scales = np.asarray(value, dtype=np.float64)
-    if scales.shape != (n_features,):
-        raise ValueError(
-            f"prior_scale has shape {scales.shape}, but X has {n_features} features (group and "
-            "bound columns aren't features). Give one number, or one for each."
-        )
-    for index, scale in enumerate(scales.tolist()):
-        check_positive(f"prior_scale[{index}]", scale)
-    return scales
+def check_scale(name: str, value: Any, other: str = " or 'auto'") -> float:
+    """Require a prior's scale: a positive number, or "auto"."""
+    is_auto = isinstance(value, str) and value == "auto"
+    return AUTO if is_auto else check_positive(name, value, other=other)
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> Array:
@@ -71,6 +64,17 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
     if not weight.any():
         raise ValueError("sample_weight is zero in every row; at least one must be non-zero.")
     return weight
+
+
+def warn_of_light_weights(weight: Array) -> None:
+    """Warn of weights that were meant as proportions."""
+    total, n_rows = weight.sum(), np.count_nonzero(weight)
+    if total < FEW_ROWS and total <= n_rows / 2:
+        warn(
+            f"sample_weight totals {total:.3g}, so the {n_rows} rows count as that many, and the "
+            "posterior is little more than the prior. Weights count rows: if yours are relative, "
+            "divide them by their mean."
+        )
 
 
 def reject_rows(wrong: Array, fault: str, remedy: str, values: Array) -> None:

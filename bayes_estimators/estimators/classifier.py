@@ -13,8 +13,8 @@ from bayes_estimators.estimators.base import BayesianLinearModel
 from bayes_estimators.estimators.columns import Columns
 from bayes_estimators.estimators.docstrings import with_shared_docs
 from bayes_estimators.families.logistic import ClassFamily, class_family
-from bayes_estimators.model.build import Specification
 from bayes_estimators.model.rows import Rows
+from bayes_estimators.model.specification import Specification
 from bayes_estimators.posterior.predictor import Chunk
 
 
@@ -29,15 +29,17 @@ class BayesianLogisticClassifier(ClassifierMixin, BayesianLinearModel):
     ----------
     {priors}
     class_weight : dict or "balanced", default=None
-        Multiplies each row's weight, as in `LogisticRegression`.
+        Multiplies each class's predicted odds. The posterior is that of the unweighted rows, so
+        no data are invented; to weight the likelihood, pass `sample_weight`.
     {sampler}
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels.
-    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
-        The weights' posterior mean, or the mode that `prediction` names.
+    coef_ : ndarray of shape (1, n_features_in_) or (n_classes, n_features_in_)
+        The weights' posterior mean, or the mode that `prediction` names. A group column has the
+        standard deviation of its levels' intercepts.
     intercept_ : ndarray of shape (1,) or (n_classes,)
         The same for the intercept.
     coef_samples_, intercept_samples_ : ndarray
@@ -60,13 +62,13 @@ class BayesianLogisticClassifier(ClassifierMixin, BayesianLinearModel):
         self,
         *,
         prior: Any = "normal",
-        prior_scale: Any = 1.0,
+        prior_scale: Any = "auto",
         prior_df: float = 4,
-        intercept_scale: float = 5.0,
+        intercept_scale: float | str = "auto",
         autoscale: bool = True,
         fit_intercept: bool = True,
         group_columns: Any = None,
-        group_prior_scale: float = 2.5,
+        group_prior_scale: float | str = "auto",
         class_weight: Any = None,
         prediction: str = "average",
         kde_bandwidth: float | str = "auto",
@@ -94,34 +96,40 @@ class BayesianLogisticClassifier(ClassifierMixin, BayesianLinearModel):
         check_classification_targets(y)
         return y
 
-    def _fit_target(self, y: Array, weight: Array) -> Array:
+    def _fit_target(self, y: Array, weight: Array) -> Array | None:
         self.classes_, codes = np.unique(y, return_inverse=True)
-        if self.class_weight is not None:
-            if not isinstance(self.class_weight, dict):
-                checks.check_option("class_weight", self.class_weight, ["balanced"], ", or a dict")
-            with np.errstate(divide="ignore"):  # a class may have no weight to balance
-                factors = compute_class_weight(
-                    self.class_weight, classes=self.classes_, y=y, sample_weight=weight
-                )
-            weight = weight * np.where(weight > 0, factors[codes], 0)
-            if not (np.isfinite(weight) & (weight >= 0)).all():
-                raise ValueError(
-                    f"class_weight must be finite, 0 or more; got {self.class_weight}."
-                )
-        present = self.classes_[np.bincount(codes, weight) > 0].tolist()
+        factors = self._class_factors(y, weight)
+        present = self.classes_[np.bincount(codes, weight) * factors > 0].tolist()
         if len(present) < 2:
             raise ValueError(
                 f"A classifier needs at least 2 classes, but the rows of positive weight hold "
                 f"only {'one class' if present else 'none'}: {present}."
             )
-        return weight
+        if self.class_weight is None:
+            return None
+        shift = np.log(np.maximum(factors / factors.max(), np.finfo(float).tiny))
+        return np.diff(shift) if len(shift) == 2 else shift
+
+    def _class_factors(self, y: Array, weight: Array) -> Array:
+        """Return each class's weight."""
+        if not (self.class_weight is None or isinstance(self.class_weight, dict)):
+            checks.check_option("class_weight", self.class_weight, ["balanced"], ", or a dict")
+        with np.errstate(divide="ignore"):
+            factors = compute_class_weight(
+                self.class_weight, classes=self.classes_, y=y, sample_weight=weight
+            )
+        if self.class_weight == "balanced":  # a class with no weight has nothing to balance
+            factors[np.isinf(factors)] = factors.min()
+        if not (np.isfinite(factors) & (factors >= 0)).all():
+            raise ValueError(f"class_weight must be finite, 0 or more; got {self.class_weight}.")
+        return factors
 
     def _specification(
         self, columns: Columns, rows: Rows, y: Array, weight: Array
     ) -> Specification:
         return settings.specification(self, columns, weight, n_classes=len(self.classes_))
 
-    def _encode(self, rows: Rows, y: Array) -> Array:
+    def _encode(self, rows: Rows, y: Array, y_scale: float) -> Array:
         unknown = ~np.isin(y, self.classes_)
         checks.reject_rows(unknown, "y is not among classes_", "Fit on rows of every class.", y)
         return np.searchsorted(self.classes_, y).astype(np.float64)
@@ -129,6 +137,9 @@ class BayesianLogisticClassifier(ClassifierMixin, BayesianLinearModel):
     def _simulate(self, chunk: Chunk, uniforms: Array) -> Array:
         cumulative = self._family.probabilities(chunk.location).cumsum(axis=1)
         return self.classes_[(uniforms > cumulative[:, :-1]).sum(axis=1)]
+
+    def _bin_probabilities(self, chunk: Chunk, edges: Array) -> Array:
+        return self._family.probabilities(chunk.location)
 
     def _probabilities(self, rows: Rows) -> Array:
         mean = self._family.mean_probabilities
@@ -217,7 +228,7 @@ class BayesianLogisticClassifier(ClassifierMixin, BayesianLinearModel):
         """
         rows = self._rows(X)
         each = self._family.probabilities
-        draws = self._predictor(rows, per_draw=True).map(rows, lambda chunk: each(chunk.location))
+        draws = self._joint_predictor(rows).map(rows, lambda chunk: each(chunk.location))
         return np.moveaxis(draws, -1, 0)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:

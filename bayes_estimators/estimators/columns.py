@@ -5,12 +5,14 @@ import numbers
 from dataclasses import dataclass, replace
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing, check_array
 
 from bayes_estimators.arrays import Array
 from bayes_estimators.estimators.checks import reject_missing, reject_rows
+from bayes_estimators.estimators.levels import level_codes, sorted_levels
 from bayes_estimators.model.rows import Rows
 
 
@@ -48,12 +50,7 @@ class Columns:
                     f"Column {repeated[0]!r} is named twice among group_columns, lower_column, "
                     "upper_column and noise_columns. Give each role a column of its own."
                 )
-        levels = []
-        for column in self.groups:
-            labels = set(self._labels(X, column)[used].tolist())
-            ordered = sorted(labels, key=lambda label: (isinstance(label, str), label))
-            numeric = all(isinstance(label, numbers.Real) for label in ordered)
-            levels.append(np.array(ordered, dtype=None if numeric else object))
+        levels = [sorted_levels(self.labels(X, column)[used]) for column in self.groups]
         return replace(self, levels=levels)
 
     def read(self, X: Any, estimator: Any) -> Rows:
@@ -79,7 +76,10 @@ class Columns:
                 features, dtype=np.float64, copy=not features.has_canonical_format
             )
             features.sum_duplicates()
-        codes = [self._codes(X, *pair) for pair in zip(self.groups, self.levels, strict=True)]
+        codes = [
+            level_codes(self.labels(X, column), levels, self.names[column])
+            for column, levels in zip(self.groups, self.levels, strict=True)
+        ]
         noise = [column_values(X, column).astype(np.float64) for column in self.noise]
         lower = self._bound(X, self.lower_column, self.lower)
         upper = self._bound(X, self.upper_column, self.upper)
@@ -108,14 +108,11 @@ class Columns:
                     "with OneHotEncoder or name them in group_columns; turn times into numbers."
                 )
 
-    def _labels(self, X: Any, column: int) -> Array:
+    def labels(self, X: Any, column: int) -> Array:
+        """Return a column of group labels."""
         labels = column_values(X, column)
         reject_missing(labels, f"The group label in column {self.names[column]!r}")
-        return labels.astype(str) if labels.dtype.kind in "mM" else labels
-
-    def _codes(self, X: Any, column: int, levels: Array) -> Array:
-        codes = {level: code for code, level in enumerate(levels.tolist())}
-        return np.array([codes.get(label, -1) for label in self._labels(X, column).tolist()])
+        return labels
 
     def _bound(self, X: Any, column: int | None, constant: float) -> Array | None:
         if column is None:
@@ -163,6 +160,13 @@ def find_columns(parameter: str, wanted: Any, names: list[str]) -> list[int]:
                 "Pipeline, set_output(transform='pandas') keeps the names."
             )
     return positions
+
+
+def column_names(X: Any) -> list[Any]:
+    """Return a frame's own names, or x0, x1 and so on."""
+    if hasattr(X, "columns"):
+        return nw.from_native(X, eager_only=True).columns
+    return [f"x{index}" for index in range(X.shape[1])]
 
 
 def column_values(X: Any, column: int) -> Array:

@@ -7,21 +7,24 @@ _PARTS = {
 prior : {"normal", "student_t", "laplace", "horseshoe"} or TFP distribution, default="normal"
     The weights' prior. A scalar continuous TensorFlow Probability distribution is the prior of
     each weight in the user's units; `prior_scale` and `autoscale` don't touch it.
-prior_scale : float, array-like of shape (n_features,) or "learn"
-    The prior's scale (the horseshoe's slab): 1 by default for the classifier, 2.5 for the
-    regressors. "learn" infers it under a half-normal prior of scale 2.5.
+prior_scale : "auto", float, array-like, dict, Series or "learn", default="auto"
+    The prior's scale (the horseshoe's slab). "auto" is weak in the data's own units, and widens
+    where the data ask for it. A number is obeyed. An array has one for each feature; a dict or
+    Series goes by name, and leaves the other columns at "auto". "learn" infers one scale under a
+    half-normal prior of scale 2.5.
 prior_df : float, default=4
     Degrees of freedom of the Student-t prior, and of the horseshoe's slab.
-intercept_scale : float, default=5.0
+intercept_scale : "auto" or float, default="auto"
     Standard deviation of the intercept's normal prior.
 autoscale : bool, default=True
-    Measure the priors in standard deviations of each feature and of y, and put the intercept's
-    at the features' means, so that units don't matter. If False they are literal.
+    Measure the scales that are given as numbers in robust standard deviations of each feature and
+    in those of y, and put the intercept's prior at the features' centres, so that units don't
+    matter. If False those scales are literal. "auto" follows the data's units either way.
 fit_intercept : bool, default=True
     Whether the model has an intercept. Without one nothing is centred.
 group_columns : column name or position, or a list of them, default=None
     Columns of X that hold group labels. Each gets partially pooled intercepts and no weight.
-group_prior_scale : float, default=2.5
+group_prior_scale : "auto" or float, default="auto"
     Scale of the half-normal prior on each group column's standard deviation.""",
     "sampler": """\
 prediction : {"average", "kde_map", "map"}, default="average"
@@ -48,6 +51,11 @@ random_state : int, RandomState or None, default=None
 verbose : int, default=0
     If positive, show a progress bar.""",
     "attributes": """\
+prior_scale_ : ndarray of shape (n_features_in_,)
+    The scale that each column's prior had, in the units of `coef_`. A learned scale multiplies it,
+    and under a TFP prior it is 1.
+intercept_scale_, group_prior_scale_ : float
+    Those of the intercept's and the groupings' priors, in y's units or logits.
 prior_scale_samples_, global_scale_samples_ : ndarray of shape (n_total_draws,)
     Draws of a learned `prior_scale`, and of the horseshoe's global scale.
 group_levels_, group_scale_samples_, group_intercept_samples_ : dict of ndarray
@@ -66,19 +74,22 @@ lower_column, upper_column : column name or position, default=None
     A column of X that holds each row's bound, infinite for none. It gets no weight.
 noise_scale : float, default=None
     Fixes sigma, in y's units. None infers it.
-noise_prior_scale : float, default=2.5
+noise_prior_scale : "auto" or float, default="auto"
     Scale of sigma's half-normal prior.
 noise_columns : column name or position, or a list of them, default=None
     Features on which log sigma depends linearly.""",
     "regression_attributes": """\
-coef_ : ndarray of shape (n_features,)
-    The weights' posterior mean, or the mode that `prediction` names.
+coef_ : ndarray of shape (n_features_in_,)
+    The weights' posterior mean, or the mode that `prediction` names. A bound column has 0, and a
+    group column the standard deviation of its levels' intercepts.
 intercept_, noise_scale_ : float
-    The same for the intercept, and for sigma (at the means of any `noise_columns`).
+    The same for the intercept, and for sigma (at the centres of any `noise_columns`).
 noise_coef_ : ndarray of shape (n_noise_columns,)
     The same for the change in log sigma per unit of each noise column.
 coef_samples_, intercept_samples_, noise_scale_samples_, noise_coef_samples_ : ndarray
     Their draws, on a leading axis, chain after chain.
+noise_prior_scale_ : float
+    The scale of sigma's prior, in y's units.
 bin_edges_ : ndarray
     The bounds and the training deciles, which `predict_proba` uses by default.""",
 }

@@ -1,10 +1,13 @@
 """The truncated and the censored regressor. Saved models name this file, so it must not move."""
 
+import numpy as np
+
 from bayes_estimators.arrays import Array
 from bayes_estimators.estimators.bounded import BoundedRegressor
 from bayes_estimators.estimators.docstrings import with_shared_docs
 from bayes_estimators.families.censored import Censored
 from bayes_estimators.families.truncated import Truncated
+from bayes_estimators.model.rows import Rows
 from bayes_estimators.notices import warn
 
 
@@ -40,8 +43,14 @@ class BayesianTruncatedRegressor(BoundedRegressor):
     """
 
     _family = Truncated()
+    _no_maximum = (
+        "y is too skewed, or too flat, between its bounds for any truncated normal. If y is "
+        "positive by nature, as amounts and durations are, it isn't truncated: regress log(y) "
+        "with no bounds, or use a gamma model; for a proportion, regress its logit"
+    )
 
-    def _inspect_bounds(self, on_bound: Array) -> None:
+    def _inspect_bounds(self, rows: Rows, y: Array) -> None:
+        on_bound = (y == rows.lower) | (y == rows.upper)
         if on_bound.sum() >= max(5, 0.02 * len(on_bound)):
             warn(
                 f"y equals a bound in {on_bound.sum()} of {len(on_bound)} rows, so the data look "
@@ -79,3 +88,17 @@ class BayesianCensoredRegressor(BoundedRegressor):
     """
 
     _family = Censored()
+    _no_maximum = (
+        "Too few rows lie between the bounds to give y a scale. Use BayesianLogisticClassifier to "
+        "predict which bound a row is on"
+    )
+
+    def _inspect_bounds(self, rows: Rows, y: Array) -> None:
+        for side, bound in (("lower", rows.lower), ("upper", rows.upper)):
+            if bound is not None and np.isfinite(bound).any() and not (y == bound).any():
+                nearest = np.abs(y - bound).argmin()
+                warn(
+                    f"No y equals the {side} bound, so no row is censored there; the nearest is "
+                    f"{y[nearest]}, with a bound of {bound[nearest]}. Set censored outcomes to the "
+                    "bound exactly, or if such rows were dropped use BayesianTruncatedRegressor."
+                )

@@ -6,8 +6,8 @@ import numpy as np
 
 from bayes_estimators.arrays import Array
 from bayes_estimators.estimators import checks
-from bayes_estimators.estimators.columns import Columns
-from bayes_estimators.model.build import Specification
+from bayes_estimators.estimators.columns import Columns, find_columns
+from bayes_estimators.model.specification import AUTO, Specification
 from bayes_estimators.priors import NAMED_PRIORS
 from bayes_estimators.priors.base import Prior
 from bayes_estimators.priors.learned import Learned
@@ -72,6 +72,33 @@ def _learns(estimator: Any) -> bool:
     return isinstance(estimator.prior_scale, str) and estimator.prior_scale == "learn"
 
 
+def prior_scales(value: Any, columns: Columns) -> Array:
+    """Return one scale for each feature."""
+    features, names = columns.features, columns.names
+    if hasattr(value, "items"):  # a dict or a Series
+        scales = np.full(len(names), AUTO)
+        positions = find_columns("prior_scale", [key for key, _ in value.items()], names)
+        for position, (key, scale) in zip(positions, value.items(), strict=True):
+            if position in columns.reserved:
+                raise ValueError(
+                    f"prior_scale names {key!r}, a group or bound column, which has no weight. "
+                    "Leave it out; a grouping's prior has group_prior_scale."
+                )
+            scales[position] = checks.check_scale(f"prior_scale[{key!r}]", scale)
+        return scales[features]
+    if np.ndim(value) == 0:
+        other = ", one for each feature, a dict by name, 'auto' or 'learn'"
+        return np.full(len(features), checks.check_scale("prior_scale", value, other))
+    given = np.asarray(value, dtype=object)
+    if given.shape not in ((len(features),), (len(names),)):
+        raise ValueError(
+            f"prior_scale has shape {given.shape}, but X has {len(features)} features (group and "
+            "bound columns aren't features). Give one number, or one for each."
+        )
+    indices = features if len(given) == len(names) else range(len(given))
+    return np.array([checks.check_scale(f"prior_scale[{i}]", given[i]) for i in indices])
+
+
 def specification(estimator: Any, columns: Columns, weight: Array, **own: Any) -> Specification:
     """Check the priors' parameters; `own` holds the fields particular to the estimator."""
     for flag in ("autoscale", "fit_intercept"):
@@ -79,15 +106,14 @@ def specification(estimator: Any, columns: Columns, weight: Array, **own: Any) -
             raise ValueError(f"{flag} must be True or False; got {getattr(estimator, flag)!r}.")
     if not (columns.features or columns.groups or estimator.fit_intercept):
         raise ValueError("X has only bound columns, so the model needs fit_intercept=True.")
-    scale = 1.0 if _learns(estimator) else estimator.prior_scale
-    scales = checks.check_prior_scale(scale, len(columns.features))
-    intercept_scale = checks.check_positive("intercept_scale", estimator.intercept_scale)
+    scales = prior_scales(1.0 if _learns(estimator) else estimator.prior_scale, columns)
+    intercept_scale = checks.check_scale("intercept_scale", estimator.intercept_scale)
     return Specification(
         family=estimator._family,
         prior_scale=scales if isinstance(estimator.prior, str) else None,
         intercept_scale=intercept_scale if estimator.fit_intercept else None,
         autoscale=bool(estimator.autoscale),
-        group_prior_scale=checks.check_positive("group_prior_scale", estimator.group_prior_scale),
+        group_prior_scale=checks.check_scale("group_prior_scale", estimator.group_prior_scale),
         n_levels=tuple(map(len, columns.levels)),
         prior=weight_prior(estimator, float(weight.sum())),
         **own,

@@ -6,7 +6,7 @@ last axis holds rows while fitting and draws while predicting.
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,10 @@ class Response(NamedTuple):
         """Index every part alike."""
         return Response(*(None if part is None else part[index] for part in self))
 
+    def standardised(self, centre: float, scale: float) -> Response:
+        """Measure every part in these units."""
+        return Response(*(None if part is None else (part - centre) / scale for part in self))
+
 
 class Pointwise(NamedTuple):
     """Each row's log density, ``(..., 1, n)``, and its derivatives in the predictors."""
@@ -36,6 +40,9 @@ class Pointwise(NamedTuple):
 
 class Family(ABC):
     """A likelihood. Subclasses are frozen dataclasses."""
+
+    # The noise variance at which a normal outcome tells as much as this one does at its best.
+    pseudo_variance: ClassVar[float] = 1.0
 
     @abstractmethod
     def pointwise(
@@ -108,6 +115,9 @@ class Outcome(ABC):
 
 class RegressionFamily(Family):
     """A likelihood for a real outcome with a location, a scale and bounds."""
+
+    # How many times wider than the observed y the latent one is believed, on y's shape alone.
+    max_widening: ClassVar[float]
 
     @abstractmethod
     def outcome(

@@ -21,6 +21,8 @@ from bayes_estimators.families.truncated import Truncated, TruncatedOutcome
 class Censored(RegressionFamily):
     """The normal density between the bounds, and the tail's probability on one."""
 
+    max_widening = 1000.0  # the count of rows on a bound vouches for the estimate
+
     def pointwise(
         self, xp: Ops, location: Tensor, log_scale: Tensor, response: Response
     ) -> Pointwise:

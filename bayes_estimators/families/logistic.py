@@ -13,6 +13,8 @@ from bayes_estimators.families.base import Family, Pointwise, Response
 class ClassFamily(Family):
     """A likelihood for class labels."""
 
+    pseudo_variance = 4.0  # 1 / (p (1 - p)) at p = 1 / 2
+
     @abstractmethod
     def mean_probabilities(self, logits: Array) -> Array:
         """Average the class probabilities over draws: ``(n, classes)``. May overwrite `logits`."""

@@ -92,6 +92,8 @@ class Window:
 class Truncated(RegressionFamily):
     """The truncated normal likelihood; the plain normal one if there are no bounds."""
 
+    max_widening = 4.0  # as when one row in a thousand is kept; skew alone would ask for any
+
     def pointwise(
         self, xp: Ops, location: Tensor, log_scale: Tensor, response: Response
     ) -> Pointwise:

@@ -1,16 +1,17 @@
 """Average marginal effects on the scale of the outcome."""
 
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import is_classifier
+from sklearn.utils import _safe_indexing
 
 from bayes_estimators.arrays import Array, chunks
 from bayes_estimators.estimators.checks import check_weights
+from bayes_estimators.inspection.inputs import Effect, input_effects, own_effects
 from bayes_estimators.inspection.parameters import describe, tail_probability
-from bayes_estimators.inspection.wrappers import labels_of, unwrap
+from bayes_estimators.inspection.wrappers import has_transformers, labels_of, unwrap
 from bayes_estimators.model.rows import Rows
 from bayes_estimators.posterior.predictor import Chunk
 
@@ -20,23 +21,16 @@ if TYPE_CHECKING:
 _STEP = 1e-3  # of central differences, in logits, sigmas or log sigma; the error is its square
 
 
-class _Switch(NamedTuple):
-    """A feature with two values."""
-
-    feature: int
-    distance: float
-    is_low: Array  # (rows,)
-
-
 def marginal_effects(
     model: Any, X: Any, *, coverage: float = 0.9, sample_weight: Any = None
 ) -> pd.DataFrame:
-    """Average each feature's effect on the class probabilities, or on the observed mean of y.
+    """Average each column's effect on the class probabilities, or on the observed mean of y.
 
-    The effect is the slope per unit of the feature, as the estimator sees it after any
-    transformers, with the other features left as they are. For a feature with exactly two values
-    in X it is the difference that going from the lower to the higher makes. It includes the
-    bounds, and the feature's part in the noise. `n_prediction_draws` limits the draws used.
+    The columns are those of X, before any transformer, so age and its square make one effect. A
+    number's effect is the slope per unit, with the other columns left as they are. For a column
+    with two values it is the difference that going from the lower to the higher makes, and each
+    level of a category is compared with the first. Effects include the bounds, and the column's
+    part in the noise. `n_prediction_draws` limits the draws used.
 
     Parameters
     ----------
@@ -55,6 +49,8 @@ def marginal_effects(
         Indexed by feature, or by class and feature if there are three classes or more; with two,
         the effects are on the probability of ``classes_[1]``. The columns are ``kind`` ("slope"
         or "difference"), and ``mean``, ``sd``, ``lower``, ``upper`` and ``p_sign`` as in `summary`.
+        Columns that reach no weight are left out. If X has no columns, as with texts, the features
+        are the final estimator's.
 
     Examples
     --------
@@ -68,30 +64,28 @@ def marginal_effects(
     import pandas as pd
 
     tail_probability(coverage)
-    estimator, X = unwrap(model, X)
-    rows, labels = estimator._rows(X), labels_of(model)
+    estimator, inner = unwrap(model, X)
+    rows, labels = estimator._rows(inner), labels_of(model)
     weight = check_weights(sample_weight, len(rows))
     if not weight.all():
-        rows, weight = rows[np.flatnonzero(weight)], weight[weight > 0]
-    switches = list(_switches(rows.features))
-    effects = _effects(estimator, rows, weight / weight.sum(), switches)
-    kinds = np.full(effects.shape[:2], "slope", dtype=object)
-    kinds[:, [switch.feature for switch in switches]] = "difference"
-    index = pd.Index(labels.features, name="feature")
+        used = np.flatnonzero(weight)
+        X, rows, weight = _safe_indexing(X, used), rows[used], weight[used]
+    share = weight / weight.sum()
+    if (
+        has_transformers(model)
+        and (len(X.shape) if hasattr(X, "shape") else np.ndim(X[0]) + 1) == 2
+    ):
+        effects = list(
+            input_effects(X, lambda X: estimator._rows(unwrap(model, X)[1]).features, share)
+        )
+    else:
+        effects = list(own_effects(rows.features, labels.features, share))
+    draws = _draws(estimator, rows, effects)
+    index = pd.Index([effect.name for effect in effects], name="feature")
     if labels.classes:
         index = pd.MultiIndex.from_product([estimator.classes_, index], names=["class", "feature"])
-    columns = describe(effects.reshape(-1, effects.shape[-1]).T, coverage)
-    return pd.DataFrame({"kind": kinds.ravel(), **columns}, index=index)
-
-
-def _switches(features: Any) -> Iterator[_Switch]:
-    features = features.tocsc() if sparse.issparse(features) else features
-    for feature in range(features.shape[1]):
-        values = features[:, [feature]]
-        values = (values.toarray() if sparse.issparse(values) else values)[:, 0]
-        low, high = float(values.min()), float(values.max())
-        if low < high and ((values == low) | (values == high)).all():
-            yield _Switch(feature, high - low, values == low)
+    columns = describe(draws.reshape(-1, draws.shape[-1]).T, coverage)
+    return pd.DataFrame({"kind": [e.kind for e in effects] * len(draws), **columns}, index=index)
 
 
 def _expectation(estimator: Any) -> Callable[[Chunk], Array]:
@@ -103,46 +97,49 @@ def _expectation(estimator: Any) -> Callable[[Chunk], Array]:
     return lambda chunk: family.outcome(*chunk[1:]).mean()
 
 
-def _effects(estimator: Any, rows: Rows, share: Array, switches: list[_Switch]) -> Array:
-    """Return ``(outputs, features, draws)``.
+def _draws(estimator: Any, rows: Rows, effects: list[Effect]) -> Array:
+    """Return ``(outputs, effects, draws)``.
 
-    Slopes are taken in each predictor and then multiplied by the weights, so their cost doesn't
-    grow with the number of features.
+    Slopes are taken in each predictor and then multiplied by the weights. Where a rate is the same
+    in every row they are summed over rows first, so their cost doesn't grow with the features.
     """
     predictor, columns = estimator._predictor(rows, per_draw=True), estimator._fitted.columns
     expected, weights = _expectation(estimator), predictor.weights[1:]
-    _, n_predictors, n_draws = weights.shape
-    n_outputs = n_predictors + (n_predictors > 1)
-    noise = [columns.features.index(column) for column in columns.noise]
-    noise_weights = dict(zip(noise, predictor.noise_weights, strict=True)) if noise else {}
-    slopes = np.zeros((n_predictors, n_outputs, n_draws))
-    noise_slope = np.zeros((n_outputs, n_draws))
-    differences = np.zeros((len(switches), n_outputs, n_draws))
+    n_features, n_predictors, n_draws = weights.shape
+    if columns.noise:  # log sigma is one more predictor
+        weights = np.hstack([weights, np.zeros((n_features, 1, n_draws))])
+        weights[[columns.features.index(c) for c in columns.noise], -1] = predictor.noise_weights
+    result = np.zeros((len(effects), n_predictors + (n_predictors > 1), n_draws))
+    is_uniform = [effect.is_rate and len(effect.moves[0].change) == 1 for effect in effects]
+    uniform, varying = np.flatnonzero(is_uniform), np.flatnonzero(np.logical_not(is_uniform))
+    mean_slopes = np.zeros((weights.shape[1], *result.shape[1:]))
 
     for index in chunks(len(rows), n_predictors * n_draws, 2**15):
         chunk = predictor.chunk(rows, index)
 
-        def moved(shift: Any, log_factor: Any = 0.0, chunk: Chunk = chunk) -> Array:
-            scale = chunk.scale * np.exp(log_factor)
-            return expected(chunk._replace(location=chunk.location + shift, scale=scale))
+        def moved(shift: Array, chunk: Chunk = chunk) -> Array:
+            scale = chunk.scale * np.exp(shift[:, -1:]) if columns.noise else chunk.scale
+            location = chunk.location + shift[:, :n_predictors]
+            return expected(chunk._replace(location=location, scale=scale))
 
-        step = _STEP * chunk.scale
-        for slope, direction in zip(slopes, np.eye(n_predictors)[..., None], strict=True):
-            change = moved(step * direction) - moved(-step * direction)
-            slope += np.tensordot(share[index], change / (2 * step), 1)
-        if noise:
-            change = moved(0.0, _STEP) - moved(0.0, -_STEP)
-            noise_slope += np.tensordot(share[index], change / (2 * _STEP), 1)
-        base = expected(chunk) if switches else 0.0
-        for difference, (feature, distance, is_low) in zip(differences, switches, strict=True):
-            sign = np.where(is_low[index], 1.0, -1.0)
-            jump = distance * sign[:, None, None]
-            other = moved(jump * weights[feature], jump * noise_weights.get(feature, 0.0))
-            difference += np.tensordot(share[index] * sign, other - base, 1)
+        slopes = []
+        for which, direction in enumerate(np.eye(weights.shape[1])[:, None, :, None]):
+            step = _STEP * (chunk.scale if which < n_predictors else 1.0)
+            slopes.append((moved(step * direction) - moved(-step * direction)) / (2 * step))
+        if len(uniform):
+            mean_slopes += np.tensordot(effects[uniform[0]].moves[0].factor[index], slopes, (0, 1))
+        base = expected(chunk) if len(varying) else 0.0
+        for position in varying:
+            for features, change, factor in effects[position].moves:
+                shift = np.tensordot(change[index], weights[features], 1)
+                if effects[position].is_rate:
+                    response = np.einsum("kros,rks->ros", slopes, shift)
+                else:
+                    response = moved(shift) - base
+                result[position] += np.tensordot(factor[index], response, 1)
 
-    effects = np.einsum("kos,fks->ofs", slopes, weights)
-    for feature, noise_weight in noise_weights.items():
-        effects[:, feature] += noise_slope * noise_weight
-    for difference, switch in zip(differences, switches, strict=True):
-        effects[:, switch.feature] = difference
-    return effects
+    for position in uniform:
+        ((features, change, _),) = effects[position].moves
+        shift = np.tensordot(change[0], weights[features], 1)
+        result[position] = np.einsum("kos,ks->os", mean_slopes, shift)
+    return result.swapaxes(0, 1)

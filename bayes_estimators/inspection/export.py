@@ -28,7 +28,7 @@ def to_arviz(model: Any, X: Any = None, y: Any = None) -> Any:
     Returns
     -------
     xarray.DataTree
-        With the groups ``posterior`` and ``sample_stats`` and,
+        With the groups ``posterior``, ``sample_stats`` and ``log_prior`` and,
         given data, ``log_likelihood`` and ``observed_data``. Beside ``chain`` and ``draw``, the
         dimensions are ``feature``, ``class``, ``noise_column``, ``<group>_level`` and ``row``.
 
@@ -63,6 +63,7 @@ def to_arviz(model: Any, X: Any = None, y: Any = None) -> Any:
         groups["sample_stats"][name] = by_chain(
             values.astype(int if name in _COUNTS else values.dtype)
         )
+    groups["log_prior"] = {"joint": groups["sample_stats"].pop("log_prior")}
     if X is not None:
         pointwise = map_log_likelihood(estimator, estimator._rows(X), y, lambda values, _: values)
         groups["log_likelihood"] = {"y": by_chain(pointwise.T, len(pointwise))}

@@ -9,8 +9,8 @@ def joint_distribution(model: Any, X: Any) -> Any:
     """Return the priors and the likelihood of a fitted model, for the rows of X.
 
     Sampling it is a prior predictive check, and pinning ``y`` gives TFP's own tools the posterior.
-    The priors are those of the fit, with any scales that `autoscale` took from the training data.
-    Every row counts once.
+    The priors are those of the fit, with the scales that it chose from the training data.
+    Every row counts once, and `class_weight` plays no part.
 
     Parameters
     ----------

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from bayes_estimators.arrays import Array, Tensor
 from bayes_estimators.estimators.columns import as_table
+from bayes_estimators.estimators.levels import level_codes, sorted_levels
 from bayes_estimators.estimators.settings import weight_prior
 from bayes_estimators.model.rows import Rows
 from bayes_estimators.priors.base import Prior
@@ -28,7 +29,17 @@ def build_joint(estimator: Any, X: Any, rows: Rows) -> Any:
     parts: dict[str, Any] = {}
     if fitted.labels.features:
         scales = np.tile(units.weight_scales, (*classes, 1))
-        parts |= _coefficients("w", weight_prior(estimator, units.total_weight), scales)
+        prior = weight_prior(estimator, units.total_weight)
+        parts |= _coefficients("w", prior, scales)
+        if "global_scale" in parts and units.noise_unit is not None:
+
+            def global_scale(sigma: Tensor = units.y_scale, prior: Prior = prior) -> Any:
+                given = prior.given_noise(sigma / units.noise_unit)
+                return given.tfp_form(tfp, scales.shape).hyperpriors["global_scale"]
+
+            parts["global_scale"] = (
+                _given(["sigma"], global_scale) if "noise_scale" in draws else global_scale()
+            )
     if "intercept" in draws:
 
         def intercept(**values: Tensor) -> Any:
@@ -100,9 +111,9 @@ def _level_numbers(estimator: Any, X: Any, rows: Rows, index: int) -> tuple[Arra
     columns, numbers = estimator._fitted.columns, rows.groups[:, index]
     n_known = len(columns.levels[index])
     if (numbers < 0).any():
-        table = as_table(X, estimator, mixed=True)
-        new = columns.with_levels(table, numbers < 0).read(table, estimator).groups[:, index]
-        numbers = np.where(numbers < 0, n_known + new, numbers)
+        column, numbers = columns.groups[index], numbers.copy()
+        new = columns.labels(as_table(X, estimator, mixed=True), column)[numbers < 0]
+        numbers[numbers < 0] = n_known + level_codes(new, sorted_levels(new), columns.names[column])
     return numbers, max(n_known, int(numbers.max()) + 1)
 
 

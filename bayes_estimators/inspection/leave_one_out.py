@@ -1,6 +1,5 @@
 """Leave-one-out cross-validation from a single fit."""
 
-import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,7 +61,8 @@ def loo(model: Any, X: Any, y: Any, sample_weight: Any = None) -> LooResult:
     """Estimate leave-one-out predictive density by Pareto-smoothed importance sampling.
 
     Nothing is refitted, so transformers and the scales of `autoscale` have seen every row. Memory
-    doesn't grow with rows times draws. Every stored draw is used, whatever `prediction` is.
+    doesn't grow with rows times draws. Every stored draw is used, whatever `prediction` is,
+    and `class_weight` plays no part.
 
     Parameters
     ----------
@@ -80,6 +80,11 @@ def loo(model: Any, X: Any, y: Any, sample_weight: Any = None) -> LooResult:
     -------
     LooResult
         With ``elpd``, ``se`` and each row's ``pareto_k``.
+
+    Raises
+    ------
+    ValueError
+        If the outcomes or weights are not the fit's. Their order doesn't matter.
 
     Warns
     -----
@@ -103,12 +108,16 @@ def loo(model: Any, X: Any, y: Any, sample_weight: Any = None) -> LooResult:
         raise ValueError(
             f"loo needs at least {psis.MIN_DRAWS} draws, and the fit has {n_draws}. Raise n_draws."
         )
-    # The power of its likelihood that leaves with one row; class_weight is part of it.
-    power = copy.copy(estimator)._fit_target(y, weight) / np.maximum(weight, 1)
     remedy = "loo needs the rows and weights of the fit; score new rows with log_density_scorer."
+    training, outcomes, counted = estimator._fitted.training, estimator._outcomes(rows, y), weight
+    if training.has_weighted_classes:
+        counted = weight * estimator._class_factors(y, weight)[outcomes.astype(int)]
+    power = counted / np.maximum(weight, 1)  # of its likelihood, that leaves with one row
     if rows.groups is not None:
         unseen = (rows.groups < 0).any(axis=1) & (power > 0)
         reject_rows(unseen, "y belongs to a group that is new to the model", remedy, y)
+    if difference := training.mismatch(outcomes, counted):
+        raise ValueError(f"{difference}. {remedy}")
     efficiency = np.nan_to_num(estimator.diagnostics_.ess_bulk, nan=1.0).mean() / n_draws
     n_tail = psis.tail_length(n_draws, efficiency)
     with np.errstate(invalid="ignore"):  # a y outside the bounds, which is reported below

@@ -69,6 +69,11 @@ def labels_of(model: Any) -> Labels:
     )
 
 
+def has_transformers(model: Any) -> bool:
+    """Tell whether rows pass through anything before the final estimator."""
+    return len(_checked_steps(model)) > 1
+
+
 def _names_out(transformers: list[Any]) -> Any:
     names = None
     for step in transformers:

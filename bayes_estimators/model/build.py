@@ -1,44 +1,20 @@
 """Assemble a model from validated data and the estimator's settings."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 
 from bayes_estimators.arrays import NUMPY, Array, chunks
-from bayes_estimators.families.base import Family, Response
 from bayes_estimators.model.design import Design
 from bayes_estimators.model.likelihood import Likelihood
 from bayes_estimators.model.parameters import Parameters, Term
-from bayes_estimators.model.rows import Rows, distinct_rows
-from bayes_estimators.model.scaling import centres_and_scales
+from bayes_estimators.model.specification import Specification
+from bayes_estimators.model.table import Table
 from bayes_estimators.model.units import Readout, Units
-from bayes_estimators.priors.base import Prior
 from bayes_estimators.priors.learned import Learned
 from bayes_estimators.priors.noise import Noise
 from bayes_estimators.priors.normal import Normal
-
-
-@dataclass(frozen=True)
-class Specification:
-    """A model apart from its data. Scales have the estimators' meanings."""
-
-    family: Family
-    prior: Prior
-    prior_scale: Array | None  # None if the prior is in the user's units already
-    intercept_scale: float | None  # None without an intercept
-    autoscale: bool
-    group_prior_scale: float
-    n_levels: tuple[int, ...]
-    n_classes: int = 0  # 0 for regression
-    noise_scale: float | None = None
-    noise_prior_scale: float = 1.0
-
-    @property
-    def infers_noise(self) -> bool:
-        """Whether sigma is a parameter."""
-        return not self.n_classes and self.noise_scale is None
 
 
 @dataclass(frozen=True)
@@ -63,31 +39,27 @@ class Model:
         return unpacked.log_prior + [likelihood.evaluate(likelihood.channels(v))[0] for v in values]
 
 
-def build_model(spec: Specification, rows: Rows, y: Array, weight: Array) -> Model:
+def build_model(spec: Specification, table: Table, units: Units) -> Model:
     """Bring the data to units in which every prior has scale 1, and name the parameters."""
-    kept, weight = distinct_rows(rows, y, weight)
-    y, n = y[kept], len(kept)
-    has_intercept = spec.intercept_scale is not None
-    dense, features = _transpose_features(rows.features, kept, has_intercept)
-    noise = np.empty((0, n)) if rows.noise is None else rows.noise[kept].T
-    units = _choose_units(spec, features, noise, y, weight)
-
-    n_features = features.shape[0]
+    features, weight = table.features, table.weight
+    n_features, n = features.shape
+    n_apart, is_sparse = int(spec.intercept_scale is not None), sparse.issparse(features)
     few_rows = spec.infers_noise and n < 10 * (n_features + 1)
-    dense[: int(has_intercept)] = units.intercept_scale / units.y_scale
+    dense = np.empty((n_apart + (0 if is_sparse else n_features), n))
+    dense[:n_apart] = units.intercept_scale / units.y_scale
     factors = units.weight_scales / units.y_scale
-    blocks, centre, axes, n_apart = [], None, None, int(has_intercept)
-    if sparse.issparse(features):
+    blocks, centre, axes = [], None, None
+    if is_sparse:
         blocks.append(sparse.diags_array(factors) @ features)
         if units.feature_centres.any():
             shifts = units.feature_centres * factors / dense[0, 0]
             centre = np.r_[0, shifts, np.zeros(sum(spec.n_levels))]
     else:
-        features -= units.feature_centres[:, None]
+        features = np.subtract(features, units.feature_centres[:, None], out=dense[n_apart:])
         features *= factors[:, None]
         if spec.prior.is_spherical and _worth_rotating(spec, features, few_rows):
             # Unless the weights' scale is learned, the intercept's prior is theirs too.
-            n_apart = int(has_intercept and bool(spec.prior.scale_names))
+            n_apart *= bool(spec.prior.scale_names)
             axes = _rotate(dense[n_apart:], weight)
             dense = dense[: n_apart + axes.shape[1]]
     n_variables = n_features if axes is None else axes.shape[1]
@@ -96,26 +68,20 @@ def build_model(spec: Specification, rows: Rows, y: Array, weight: Array) -> Mod
     n_vectors = mixing.shape[1]
     terms = [Term.of("intercept", (n_vectors, 1), Normal(), few_rows)] * n_apart
     if n_variables:
-        terms.append(Term.of("coef", (n_vectors, n_variables), spec.prior, few_rows))
+        prior = spec.prior.given_noise(units.y_scale / (units.noise_unit or units.y_scale))
+        terms.append(Term.of("coef", (n_vectors, n_variables), prior, few_rows))
     for index, n_levels in enumerate(spec.n_levels):
-        assert rows.groups is not None
-        cells = (rows.groups[kept, index], np.arange(n))
+        cells = (table.groups[index], np.arange(n))
         blocks.append(sparse.csr_array((np.ones(n), cells), shape=(n_levels, n)))
         prior = Learned(Normal(), units.group_prior_scale / units.y_scale, f"group_scale_{index}")
         terms.append(Term.of(f"group_intercept_{index}", (n_vectors, n_levels), prior))
     location = Design(dense, sparse.vstack(blocks, format="csr") if blocks else None, centre)
 
-    scale, scale_terms = _noise_terms(spec, units, noise)
+    scale, scale_terms = _noise_terms(spec, units, table.noise)
     # An anchor sharpens with sigma only where the data, or a rotation, single out each weight.
     sharpens = spec.infers_noise and (axes is not None or n > n_features + 1)
     sharpens = sharpens and any(term.anchor for term in terms)
-    bounds = (None if bound is None else bound[kept] for bound in (rows.lower, rows.upper))
-    response = Response(
-        *(
-            None if part is None else (part - units.y_centre) / units.y_scale
-            for part in (y, *bounds)
-        )
-    )
+    response = table.response.standardised(units.y_centre, units.y_scale)
     return Model(
         Likelihood(spec.family, location, scale, mixing, response, weight),
         Parameters(tuple(terms), scale_terms, 0.0 if sharpens else None),
@@ -123,51 +89,12 @@ def build_model(spec: Specification, rows: Rows, y: Array, weight: Array) -> Mod
     )
 
 
-def _transpose_features(features: Any, kept: Array, has_intercept: bool) -> tuple[Array, Any]:
-    """Copy the rows once; return the dense design, and the features (a view of it if dense).
-
-    The values choose the storage, so an array and its sparse form give the same draws.
-    """
-    n, p = len(kept), features.shape[1]
-    is_sparse = sparse.issparse(features)
-    n_filled = features.count_nonzero() if is_sparse else np.count_nonzero(features)
-    if n * p > 2**19 and 16 * n_filled < features.shape[0] * p:
-        return np.empty((int(has_intercept), n)), sparse.csr_array(features)[kept].T.tocsr()
-    dense = np.empty((has_intercept + p, n))
-    for chunk in chunks(n, p, 2**15):
-        block = features[kept[chunk]]
-        dense[int(has_intercept) :, chunk] = (block.toarray() if is_sparse else block).T
-    return dense, dense[int(has_intercept) :]
-
-
-def _choose_units(
-    spec: Specification, features: Any, noise: Array, y: Array, weight: Array
-) -> Units:
-    centred = spec.intercept_scale is not None
-    y_centre, y_spread = 0.0, 1.0
-    if not spec.n_classes:
-        (y_centre,), (y_spread,) = centres_and_scales(y[None], weight, centred and spec.autoscale)
-    p = features.shape[0]
-    centres, scales, unit = np.zeros(p), np.ones(p), 1.0
-    if spec.autoscale:
-        (centres, scales), unit = centres_and_scales(features, weight, centred), y_spread
-    return Units(
-        float(y_centre),
-        float(spec.noise_scale or y_spread),
-        centres,
-        np.ones(p) if spec.prior_scale is None else spec.prior_scale * unit / scales,
-        float((spec.intercept_scale or 0) * unit),
-        float(spec.noise_prior_scale * unit),
-        *centres_and_scales(noise, weight, True),
-        float(spec.group_prior_scale * unit),
-        float(weight.sum()),
-    )
-
-
 def _worth_rotating(spec: Specification, features: Array, few_rows: bool) -> bool:
     """Literal priors leave the variables on scales that a rotation would mix, so it must pay."""
     p, n = features.shape
-    pays = spec.autoscale or p > n or few_rows or bool(spec.prior.scale_names)
+    pays = (
+        spec.autoscale or spec.has_auto_weights or p > n or few_rows or bool(spec.prior.scale_names)
+    )
     return pays and p > 0 and min(p, n) <= 3000
 
 

@@ -125,6 +125,14 @@ class Expansion:
             [design.gram_diagonal(self._bend(unit[i])[i]) for i, design in enumerate(designs)]
         )
 
+    @functools.cached_property
+    def information(self) -> float:
+        """The Fisher information on a predictor, in rows of an unbounded or even outcome."""
+        likelihood, unit = self.likelihood, np.eye(len(self._channels))[..., None]
+        rows = np.mean([self._bend(unit[i])[i] for i in range(likelihood.n_vectors)], axis=0)
+        variance = np.exp(2 * self._channels[-1]) if likelihood.scale else 1.0
+        return float(likelihood.family.pseudo_variance * np.sum(rows * variance))
+
     def dot(self, direction: Array) -> Array:
         """Return ``matrix @ direction``, without forming the matrix."""
         return self.likelihood.project(self._bend(self.likelihood.channels(direction)))

@@ -46,6 +46,10 @@ class Term:
         blank = np.zeros(math.prod(shape))
         return cls(name, shape, prior, n_hyper, Anchor(blank, blank) if anchored else None)
 
+    def given_noise(self, sigma: Tensor) -> Term:
+        """Return the term whose prior is conditional on sigma."""
+        return replace(self, prior=self.prior.given_noise(sigma))
+
     def frame(self, xp: Ops, hyper: Tensor, sharpness: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return the prior's precision, and the centre and variance that go with the anchor."""
         assert self.anchor is not None
@@ -108,6 +112,21 @@ class Parameters:
         """Whether any prior has a scale that is sampled."""
         return self.size > self.n_coefficients
 
+    def mask(self, *names: str) -> Array:
+        """Mark the coefficients of the terms with these names."""
+        marks = [np.full((1, math.prod(term.shape)), term.name in names) for term in self.terms]
+        return self.join(marks)[0]
+
+    def noise(self, xp: Ops, parts: list[Tensor]) -> Tensor:
+        """Return sigma, ``(batch, 1)``, from each term's coordinates; 1 if it isn't inferred."""
+        is_inferred = self.scale and self.scale[0].name == "noise_scale"
+        return xp.exp(self._log_scale(xp, parts)) if is_inferred else 1.0
+
+    def given_noise(self, u: Array) -> list[Term]:
+        """Return the terms, conditional on the sigma in one vector of coordinates."""
+        sigma = np.asarray(self.noise(NUMPY, self.split(NUMPY, u[None])[0])).item()
+        return [term.given_noise(sigma) for term in self.terms]
+
     def split(self, xp: Ops, vectors: Tensor) -> tuple[list[Tensor], list[Tensor]]:
         """Cut ``(batch, size)`` into each term's coefficients and each term's `hyper`."""
         n_vectors = self.location[0].shape[0]
@@ -136,10 +155,10 @@ class Parameters:
     def unpack(self, xp: Ops, vectors: Tensor) -> Unpacked:
         """Interpret a batch of sampled vectors."""
         parts, hypers = self.split(xp, vectors)
-        sharpness = self._sharpness(xp, parts)
+        sharpness, sigma = self._sharpness(xp, parts), self.noise(xp, parts)
         coordinates, log_priors = zip(
             *(
-                term.unpack(xp, part, hyper, sharpness)
+                term.given_noise(sigma).unpack(xp, part, hyper, sharpness)
                 for term, part, hyper in zip(self.terms, parts, hypers, strict=True)
             ),
             strict=True,

@@ -14,10 +14,15 @@ class Rows:
     """Validated input; a part that the model doesn't use is None."""
 
     features: Any  # (n, p), an array or a CSR matrix
-    groups: Array | None = None  # (n, groupings) level numbers, -1 for a level not seen in fit
+    groups: Array | None = None  # (n, groupings) level numbers, negative for new levels
     noise: Array | None = None  # (n, q), the columns on which log sigma depends
     lower: Array | None = None  # (n,)
     upper: Array | None = None  # (n,)
+
+    @property
+    def has_new_levels(self) -> bool:
+        """Whether any row belongs to a level that the fit didn't see."""
+        return self.groups is not None and bool((self.groups < 0).any())
 
     def __len__(self) -> int:
         return self.features.shape[0]

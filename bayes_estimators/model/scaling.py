@@ -1,53 +1,145 @@
 """The centres and scales from which the priors take their units."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import optimize, sparse
 
-from bayes_estimators.arrays import Array, chunks
+from bayes_estimators.arrays import NUMPY, Array, chunks
+from bayes_estimators.families.base import RegressionFamily, Response
+
+_MAD_TO_SD = 1.4826  # a normal's standard deviation over its median absolute deviation
+_CLIP = 3.0  # in scales from the median
+_ROUNDING = 1e-13  # of a column's largest value; a smaller distance counts as none
+_TIE = 1e-9  # weights that split in half to this accuracy put the median between two values
 
 
-def centres_and_scales(columns: Any, weight: Array, centred: bool) -> tuple[Array, Array]:
+class RobustUnits(NamedTuple):
+    """Each column's centre and scale, and its variance in those units after clipping."""
+
+    centres: Array
+    scales: Array
+    variances: Array
+
+
+def robust_units(columns: Any, weight: Array, centred: bool) -> RobustUnits:
     """Describe each variable of `columns`, ``(p, n)``, an array or a CSR matrix.
 
-    The scale is the weighted standard deviation; the distance between the values if there are
-    two; and 1 for a constant. If not `centred`, the centre is 0 and the scale the root mean square.
+    The scale is 1.4826 times the median of the non-zero distances from the median; the distance
+    between the values if there are two; and 1 if there is no distance. The centre is the mean after
+    clipping at three scales. If not `centred`, the centre is 0, and distances are taken from there.
     """
     share = weight / weight.sum()
     if sparse.issparse(columns):
-        low, high, mean, spread, two_valued = _describe_sparse(columns, share)
-    else:
-        parts = [_describe_dense(columns[chunk], share) for chunk in chunks(*columns.shape)]
-        empty = np.empty((5, 0))
-        low, high, mean, spread, two_valued = np.concatenate([empty, *parts], axis=1)
-    mean = np.where(low == high, low, mean)
-    if centred:
-        centre, scale = mean, np.where(two_valued, high - low, spread)
-    else:
-        centre, scale = np.zeros_like(mean), np.hypot(mean, spread)
-    return centre, np.where(scale > 0, scale, 1.0)
+        return RobustUnits(*_describe(_Sparse(columns, share), centred))
+    parts = [_describe(_Dense(columns[chunk], share), centred) for chunk in chunks(*columns.shape)]
+    return RobustUnits(*np.concatenate([np.empty((3, 0)), *parts], axis=1))
 
 
-def _describe_dense(columns: Array, share: Array) -> Array:
-    low, high = columns.min(axis=1), columns.max(axis=1)
-    mean = columns @ share
-    span = np.where(high > low, high - low, 1.0)  # dividing by it keeps the squares in range
-    deviation = (columns - mean[:, None]) / span[:, None]
-    spread = span * np.sqrt((deviation * deviation) @ share)
-    two_valued = ((columns == low[:, None]) | (columns == high[:, None])).all(axis=1)
-    return np.stack([low, high, mean, spread, two_valued])
+def _describe(table: _Dense | _Sparse, centred: bool) -> Array:
+    values, each = table.values, table.each
+    low, high = table.reduce(np.minimum, values), table.reduce(np.maximum, values)
+    largest = np.maximum(-low, high)
+    median = table.median(values, np.ones(values.shape, bool)) if centred else np.zeros_like(low)
+    distance = values - each(median)
+    size = np.abs(distance)
+    scale = _MAD_TO_SD * table.median(size, size > each(_ROUNDING * largest))
+    two_valued = table.reduce(np.logical_and, (values == each(low)) | (values == each(high)))
+    scale = np.where(two_valued & (scale > 0), high - low if centred else largest, scale)
+    scale = np.where(scale > 0, scale, 1.0)
+    clipped = np.clip(distance / each(scale), -_CLIP, _CLIP)
+    shift = centred * table.mean(clipped)
+    return np.stack([median + shift * scale, scale, table.mean(clipped**2) - shift**2])
 
 
-def _describe_sparse(columns: Any, share: Array) -> tuple[Array, ...]:
-    p, n = columns.shape
-    low, high = (np.ravel(end.toarray()) for end in (columns.min(axis=1), columns.max(axis=1)))
-    mean = columns @ share
-    counts = np.diff(columns.indptr)
-    owner, values = np.repeat(np.arange(p), counts), columns.data
-    stored_share = share[columns.indices]
-    zero_share = np.where(counts < n, 1 - np.bincount(owner, stored_share, p), 0).clip(0)
-    variance = np.bincount(owner, stored_share * (values - mean[owner]) ** 2, p)
-    between = np.bincount(owner, (values != low[owner]) & (values != high[owner]), p)
-    two_valued = (between == 0) & ((counts == n) | (low == 0) | (high == 0))
-    return low, high, mean, np.sqrt(variance + zero_share * mean**2), two_valued
+class _Dense:
+    """Variables as the rows of an array."""
+
+    def __init__(self, values: Array, share: Array) -> None:
+        self.values, self._share = values, share
+
+    def each(self, by_variable: Array) -> Array:
+        return by_variable[:, None]
+
+    def reduce(self, operation: np.ufunc, values: Array) -> Array:
+        return operation.reduce(values, axis=1)
+
+    def mean(self, values: Array) -> Array:
+        return values @ self._share
+
+    def median(self, values: Array, used: Array) -> Array:
+        """Return the weighted medians of the values in use, or 0 where none is."""
+        values, count = np.where(used, values, np.inf), used.sum(axis=1)
+        variables = np.arange(len(values))
+        if self._share.min() == self._share.max():  # sorting is several times faster than ranking
+            values.sort(axis=1)
+            middle = np.stack([count - 1, count]) // 2
+        else:
+            order = values.argsort(axis=1)
+            total = self._share[order].cumsum(axis=1)
+            half = total[variables, count - 1, None] / 2
+            ranks = [(total < half * (1 + side)).sum(axis=1) for side in (-_TIE, _TIE)]
+            middle = order[variables, ranks]
+        return np.where(count > 0, values[variables, middle].mean(axis=0), 0.0)
+
+
+class _Sparse:
+    """Variables as runs of a flat array, where one entry stands for all of a variable's zeros."""
+
+    def __init__(self, columns: Any, share: Array) -> None:
+        counts = np.diff(columns.indptr)
+        stored = np.repeat(np.arange(len(counts)), counts)
+        with_zeros = np.flatnonzero(counts < len(share))
+        rest = 1 - np.bincount(stored, share[columns.indices], len(counts))[with_zeros]
+        places = columns.indptr[with_zeros]
+        self.values = np.insert(columns.data, places, 0.0)
+        self._share = np.insert(share[columns.indices], places, np.maximum(rest, share.min()))
+        self._owner = np.insert(stored, places, with_zeros)
+        self._starts = np.searchsorted(self._owner, np.arange(len(counts)))
+
+    def each(self, by_variable: Array) -> Array:
+        return by_variable[self._owner]
+
+    def reduce(self, operation: np.ufunc, values: Array) -> Array:
+        return operation.reduceat(values, self._starts)
+
+    def mean(self, values: Array) -> Array:
+        return self.reduce(np.add, values * self._share)
+
+    def median(self, values: Array, used: Array) -> Array:
+        """Return the weighted medians of the values in use, or 0 where none is."""
+        order, totals = np.lexsort((values, self._owner)), self.mean(used)
+        is_used = totals > 0
+        running = (self._share * used / self.each(np.where(is_used, totals, 1)))[order].cumsum()
+        half = np.r_[0, running][self._starts] + 0.5
+        middle = np.searchsorted(running, [half - _TIE, half + _TIE]).clip(max=len(order) - 1)
+        return np.where(is_used, values[order[middle]].mean(axis=0), 0.0)
+
+
+def outcome_units(
+    family: RegressionFamily, response: Response, weight: Array, centred: bool
+) -> tuple[float, float]:
+    """Return the mean of y, and the standard deviation that it would have without the bounds.
+
+    That is sigma's maximum likelihood estimate in a model with no features, kept between the
+    observed spread and the family's `max_widening` times as much. If not `centred`, the mean is 0.
+    """
+    y, share = response.y, weight / weight.sum()
+    low, high = y.min(), y.max()
+    mean = float(np.clip(y @ share, low, high))
+    spread = float(high - low)
+    if ((y > low) & (y < high)).any():  # dividing by the range keeps the squares in range
+        spread *= float(np.sqrt(((y - mean) / spread) ** 2 @ share))
+    if spread and (response.lower is not None or response.upper is not None):
+        standard = response.standardised(mean, spread)
+
+        def loss(point: Array) -> tuple[float, Array]:
+            parts = family.pointwise(NUMPY, np.full((1, len(y)), point[0]), point[1], standard)
+            value, *slopes = (-float(part[0] @ share) for part in parts)
+            return value, np.array(slopes)
+
+        limits = [(None, None), (0, np.log(family.max_widening))]
+        with np.errstate(all="ignore"):
+            best = optimize.minimize(loss, np.zeros(2), jac=True, method="L-BFGS-B", bounds=limits)
+        spread *= float(np.exp(best.x[1]))
+    return (mean, spread or 1.0) if centred else (0.0, float(np.hypot(mean, spread)) or 1.0)

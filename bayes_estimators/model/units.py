@@ -22,6 +22,7 @@ class Units:
     noise_scales: Array
     group_prior_scale: float
     total_weight: float
+    noise_unit: float | None  # a horseshoe's global scale is proportional to sigma over this
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,13 @@ class Readout:
         """
         units, log_prior = self.units, np.zeros(len(unpacked.log_prior))
         named = {"coef": np.empty((len(log_prior), len(self.classes), 0))}
+        sigma = parameters.noise(NUMPY, unpacked.coordinates)
         for term, u, hyper in zip(
             parameters.terms, unpacked.coordinates, unpacked.hypers, strict=True
         ):
             if term.name == "coef" and self.axes is not None:
                 u = self._rotate_back(term, u, hyper, rng)
-            log_prior += _top_level_log_density(term, u, hyper)
+            log_prior += _top_level_log_density(term.given_noise(sigma), u, hyper)
             value = term.prior.value(NUMPY, u)
             if not term.name.startswith("noise_"):
                 value = self.classes @ value.reshape(len(u), term.shape[0], -1)
@@ -67,6 +69,30 @@ class Readout:
         if "noise_coef" in named:
             named["noise_coef"] = named["noise_coef"] / units.noise_scales
         return named, log_prior
+
+    def coordinates(self, parameters: Parameters, named: dict[str, Array]) -> Array:
+        """Undo `named` for the coefficients of one draw."""
+        units, values = self.units, {name: draw[0] for name, draw in named.items()}
+        if "intercept" in values:
+            at_centres = values["intercept"] + values["coef"] @ units.feature_centres
+            values["intercept"] = (at_centres[:, None] - units.y_centre) / units.intercept_scale
+        values["coef"] = values["coef"] / units.weight_scales
+        if self.axes is not None:
+            if len(self.axes) > len(units.weight_scales):
+                values["coef"] = np.hstack([values["intercept"], values["coef"]])
+            values["coef"] = values["coef"] @ self.axes
+        parts = []
+        for term in parameters.terms:
+            value = values[term.name]
+            if term.name == "noise_scale":
+                value = np.log(value / units.y_scale)
+            elif term.name == "noise_coef":
+                value = value * units.noise_scales
+            else:
+                value = self.classes.T @ value  # its columns are orthonormal, or it only centres
+                value = value / units.y_scale if term.name.startswith("group_") else value
+            parts.append(term.prior.coordinate(np.reshape(value, (1, -1))))
+        return parameters.join(parts)[0]
 
     def _rotate_back(
         self, term: Term, u: Array, hyper: Array, rng: np.random.Generator | None

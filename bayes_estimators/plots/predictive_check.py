@@ -6,12 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.utils import check_random_state
 
-from bayes_estimators.arrays import Array
-from bayes_estimators.estimators.checks import check_count
+from bayes_estimators.arrays import Array, chunks
+from bayes_estimators.estimators.checks import check_count, check_weights
 from bayes_estimators.inspection import unwrap
 from bayes_estimators.inspection.parameters import tail_probability
+from bayes_estimators.model.rows import Rows
 from bayes_estimators.plots.base import Display, percent
+from bayes_estimators.posterior.predictor import Predictor
 
 
 @dataclass(eq=False)
@@ -56,6 +59,7 @@ class PredictiveCheckDisplay(Display):
         X: Any,
         y: Any,
         *,
+        sample_weight: Any = None,
         coverage: float = 0.9,
         n_bins: int = 25,
         n_simulations: int = 200,
@@ -63,6 +67,8 @@ class PredictiveCheckDisplay(Display):
         ax: Any = None,
     ) -> Self:
         """Simulate outcomes for X from the posterior, whatever `prediction` is, and plot y on them.
+
+        `class_weight` plays no part, since it doesn't describe the data.
 
         Parameters
         ----------
@@ -72,6 +78,8 @@ class PredictiveCheckDisplay(Display):
             Training or held-out rows.
         y : array-like of shape (n_samples,)
             Their outcomes.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many times each row counts, as in `fit`.
         coverage : float, default=0.9
             The share of simulations that the band holds, in each bin.
         n_bins : int, default=25
@@ -91,17 +99,23 @@ class PredictiveCheckDisplay(Display):
         check_count("n_bins", n_bins, 1)
         check_count("n_simulations", n_simulations, 1)
         final, X = unwrap(estimator, X)
-        y = final._outcomes(final._rows(X), y)
+        rows, rng = final._rows(X), check_random_state(random_state)
+        y, weight = final._outcomes(rows, y), check_weights(sample_weight, len(rows))
+        rows, y, weight = rows[np.flatnonzero(weight)], y[weight > 0], weight[weight > 0]
         averaging = copy.copy(final).set_params(prediction="average")
-        simulated, classes = averaging.sample_y(X, n_simulations, random_state), None
+        predictor = averaging._predictor(rows, shifted=False).resampled(rows, n_simulations, rng)
+        simulated, classes = final._sample(predictor, rows, rng), None
         if is_classifier(final):
             classes = final.classes_
             simulated = np.searchsorted(classes, simulated)
             edges = np.arange(len(classes) + 1) - 0.5
         else:
             edges = np.histogram_bin_edges(np.r_[y, np.quantile(simulated, [0.001, 0.999])], n_bins)
-        counts = np.array([np.histogram(values, edges)[0] for values in (y, *simulated.T)])
-        return cls(counts[0], counts[1:], edges, coverage, classes).plot(ax)
+        first = np.minimum(weight, 1)
+        counts = np.array([np.histogram(values, edges, weights=first)[0] for values in simulated.T])
+        counts += _further_counts(final, predictor, rows, weight - first, edges, rng)
+        observed = np.histogram(y, edges, weights=None if sample_weight is None else weight)[0]
+        return cls(observed, counts, edges, coverage, classes).plot(ax)
 
     def _draw(self, ax: Any) -> Any:
         tail = tail_probability(self.coverage)
@@ -118,3 +132,19 @@ class PredictiveCheckDisplay(Display):
         ax.set(xlabel="y" if self.classes is None else "class", ylabel="rows", ylim=(0, top))
         ax.legend(fontsize="small")
         return ax.figure
+
+
+def _further_counts(
+    estimator: Any, predictor: Predictor, rows: Rows, copies: Array, edges: Array, rng: Any
+) -> Array:
+    """Simulate so many more copies of each row, independently, and count them by bin."""
+    counts, repeated = np.zeros((predictor.n_draws, len(edges) - 1)), np.flatnonzero(copies)
+    generator = np.random.default_rng(rng.randint(2**31))
+    rows, copies = rows[repeated], copies[repeated]
+    for index in chunks(len(repeated), counts.size):
+        chances = estimator._bin_probabilities(predictor.chunk(rows, index), edges).mT
+        chances = np.pad(chances * (1 - 1e-9), [(0, 0), (0, 0), (0, 1)])  # and beyond the bins
+        trials = np.ceil(copies[index])
+        drawn = generator.multinomial(trials.astype(np.int64)[:, None], chances)[..., :-1]
+        counts += np.tensordot(copies[index] / trials, drawn, 1)
+    return counts

@@ -10,7 +10,7 @@ from sklearn.utils import check_consistent_length
 from bayes_estimators.arrays import Array
 from bayes_estimators.inspection import unwrap
 from bayes_estimators.plots.base import Display, percent
-from bayes_estimators.plots.sweep import sweep
+from bayes_estimators.plots.sweep import for_population, sweep
 
 
 @dataclass(eq=False)
@@ -35,6 +35,8 @@ class ProbabilityDisplay(Display):
         That probability.
     data : tuple of two ndarrays of shape (n_samples,), or None
         The column and y, drawn as a row of ticks for each class.
+    population : bool
+        Whether the model has groups, so that the curves are those of a new group.
     ax_, figure_ : matplotlib axes and figure
         Where it was drawn.
 
@@ -55,6 +57,7 @@ class ProbabilityDisplay(Display):
     interval: Array
     coverage: float
     data: tuple[Array, Array] | None = None
+    population: bool = False
 
     @classmethod
     def from_estimator(
@@ -93,9 +96,12 @@ class ProbabilityDisplay(Display):
         check_consistent_length(X, y)
         along = sweep(X, feature)
         final, table = unwrap(estimator, along.rows)
+        final, held = for_population(final, table)
         curves = final.predict_proba(table), final.predict_interval(table, coverage)
         data = None if y is None else (along.observed, final._check_y(y))
-        return cls(along.name, along.grid, final.classes_, *curves, coverage, data).plot(ax)
+        return cls(
+            along.name, along.grid, final.classes_, *curves, coverage, data, bool(held)
+        ).plot(ax)
 
     def _draw(self, ax: Any) -> Any:
         binary = len(self.classes) == 2
@@ -109,6 +115,7 @@ class ProbabilityDisplay(Display):
                 height = 1.03 if binary and index else -0.03 * (index + 1)
                 ax.plot(seen, np.full(len(seen), height), "|", color=color, alpha=0.3, ms=5)
         subject = f"P({self.classes[1]})" if binary else "probability"
+        subject += " in a new group" if self.population else ""
         ylabel = f"{subject}, with its {percent(self.coverage)} interval"
         ax.set(xlabel=self.feature_name, ylabel=ylabel, yticks=np.linspace(0, 1, 6), xmargin=0)
         if not binary:

@@ -1,6 +1,6 @@
 """A regression's lines, predictive band and bounds along one column."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from bayes_estimators.arrays import Array
 from bayes_estimators.estimators.checks import check_count
 from bayes_estimators.inspection import unwrap
 from bayes_estimators.plots.base import Display, percent
-from bayes_estimators.plots.sweep import sweep
+from bayes_estimators.plots.sweep import for_population, sweep
 
 
 @dataclass(eq=False)
@@ -34,6 +34,9 @@ class RegressionDisplay(Display):
         Those that the model has.
     data : tuple of two ndarrays of shape (n_samples,), or None
         The column and y, to scatter.
+    population : bool
+        Whether the model has groups, so that the lines are the population's, and the mean and the
+        band are those of a new group.
     ax_, figure_ : matplotlib axes and figure
         Where it was drawn.
 
@@ -55,6 +58,7 @@ class RegressionDisplay(Display):
     coverage: float
     bounds: list[Array]
     data: tuple[Array, Array] | None = None
+    population: bool = False
 
     @classmethod
     def from_estimator(
@@ -69,6 +73,8 @@ class RegressionDisplay(Display):
         ax: Any = None,
     ) -> Self:
         """Plot a regressor along one column, with the others at their median or commonest label.
+
+        With group columns it draws the population's line, not that of any one group.
 
         Parameters
         ----------
@@ -97,7 +103,11 @@ class RegressionDisplay(Display):
         check_consistent_length(X, y)
         name, observed, grid, table = sweep(X, feature)
         final, table = unwrap(estimator, table)
-        lines, rows = final.predict_draws(table, latent=True), final._rows(table)
+        final, held = for_population(final, table)
+        rows = final._rows(table)
+        predictor = final._predictor(rows, per_draw=True)
+        levels = (part * (index not in held) for index, part in enumerate(predictor.levels))
+        lines = replace(predictor, levels=tuple(levels)).chunk(rows, slice(None)).location[:, 0].T
         return cls(
             name,
             grid,
@@ -107,15 +117,17 @@ class RegressionDisplay(Display):
             coverage,
             [b for b in (rows.lower, rows.upper) if b is not None and np.isfinite(b).any()],
             None if y is None else (observed, final._check_y(y)),
+            bool(held),
         ).plot(ax)
 
     def _draw(self, ax: Any) -> Any:
         if self.data is not None:
             ax.scatter(*self.data, s=7, color="0.45", alpha=0.5, linewidths=0, label="data")
         band = f"{percent(self.coverage)} predictive interval"
+        band += ", new group" if self.population else ""
         ax.fill_between(self.grid, *self.interval.T, color="C0", alpha=0.18, lw=0, label=band)
         for index, line in enumerate(self.lines):
-            label = None if index else "posterior lines"
+            label = None if index else "population lines" if self.population else "posterior lines"
             ax.plot(self.grid, line, color="C1", alpha=0.4, linewidth=0.8, label=label)
         ax.plot(self.grid, self.mean, color="C0", linewidth=2.2, label="mean of observed y")
         for index, bound in enumerate(self.bounds):

@@ -1,6 +1,8 @@
 """Rows that run along one column of X while the others stay at typical values."""
 
+import copy
 from collections import Counter
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import narwhals as nw
@@ -8,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from bayes_estimators.arrays import Array
-from bayes_estimators.estimators.columns import as_table, column_values, find_columns
+from bayes_estimators.estimators.columns import as_table, column_names, column_values, find_columns
 
 N_POINTS = 200
 
@@ -26,7 +28,7 @@ def sweep(X: Any, feature: int | str) -> Sweep:
     """Vary `feature`, and hold each other column at its median or its commonest label."""
     X = as_table(X, None, mixed=True)
     frame = nw.from_native(X, eager_only=True) if hasattr(X, "columns") else None
-    keys = frame.columns if frame is not None else [f"x{index}" for index in range(X.shape[1])]
+    keys = column_names(X)
     names = list(map(str, keys))
     found = find_columns("feature", feature, names)
     if len(found) != 1:
@@ -78,3 +80,16 @@ def _typical(values: Array) -> int:
         return int(present[np.argsort(numbers)[len(numbers) // 2]])
     labels = values[present].tolist()
     return int(present[labels.index(Counter(labels).most_common(1)[0][0])])
+
+
+def for_population(estimator: Any, table: Any) -> tuple[Any, list[int]]:
+    """Return a copy to which each grouping that the sweep holds fixed is new, and their positions.
+
+    A typical value of such a column is one arbitrary level.
+    """
+    columns, codes = estimator._fitted.columns, estimator._rows(table).groups
+    held = [] if codes is None else np.flatnonzero((codes == codes[0]).all(axis=0)).tolist()
+    levels = [part[:0] if index in held else part for index, part in enumerate(columns.levels)]
+    twin = copy.copy(estimator)
+    twin._fitted = replace(estimator._fitted, columns=replace(columns, levels=levels))
+    return twin, held

@@ -37,6 +37,8 @@ class Diagnostics:
         The integrator that warm-up chose.
     precision : {"float32", "float64"}
         The precision of the compiled loop.
+    missed_mass : float
+        The estimated share of the posterior in a second mode that the chains didn't reach, or 0.
     """
 
     n_chains: int
@@ -51,6 +53,7 @@ class Diagnostics:
     step_size: float
     integrator: str
     precision: str
+    missed_mass: float = 0.0
 
     @property
     def rhat_max(self) -> float:
@@ -81,7 +84,7 @@ class Diagnostics:
 
     @property
     def converged(self) -> bool:
-        """Whether R-hat, both effective sample sizes and the divergences all pass."""
+        """Whether R-hat and both effective sample sizes pass, with no divergence or missed mode."""
         return not self.problems()
 
     def problems(self) -> list[str]:
@@ -92,6 +95,12 @@ class Diagnostics:
                 f"{self.n_divergences} transitions diverged, and "
                 f"{self.parameter_names[self.ess_tail.argmin()]} has the worst explored tails: "
                 "raise target_accept, or narrow the priors"
+            )
+        if self.missed_mass:
+            found.append(
+                f"a second mode holds roughly {self.missed_mass:.0%} of the posterior, and the "
+                "chains didn't reach it: the prior and the data disagree about some weights, so "
+                "widen the prior, or use prior='normal' with prior_scale='auto'"
             )
         return found
 

@@ -83,6 +83,14 @@ class Posterior:
         index = np.linspace(0, self.n_draws - 1, n_draws).round().astype(int)
         return {name: values[index] for name, values in self.draws.items()}
 
+    def point_weights(self, prediction: str, bandwidth: float | str) -> Array:
+        """Return the weights under which the draws' mean is the mean, or the KDE's mode."""
+        if prediction != "kde_map":
+            return np.full(self.n_draws, 1 / self.n_draws)
+        if ("weights", bandwidth) not in self.cache:
+            self.cache["weights", bandwidth] = mode_weights(as_matrix(self.draws), bandwidth)
+        return self.cache["weights", bandwidth]
+
     def point(self, prediction: str, bandwidth: float | str) -> Draws:
         """Return the mean, or the mode that `prediction` names, as a single draw."""
         if prediction == "map":
@@ -90,9 +98,7 @@ class Posterior:
             return self.mode
         key = ("point", prediction, bandwidth)
         if key not in self.cache:
-            weights = np.full(self.n_draws, 1 / self.n_draws)
-            if prediction == "kde_map":
-                weights = mode_weights(as_matrix(self.draws), bandwidth)
+            weights = self.point_weights(prediction, bandwidth)
             self.cache[key] = {
                 name: np.tensordot(weights[None], values, 1) for name, values in self.draws.items()
             }

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -40,14 +40,24 @@ class Predictor:
     scale: Array  # (draws,)
     noise_weights: Array | None  # (columns, draws)
     noise_centres: Array
+    level_scales: tuple[Array, ...]  # each (draws,)
+    # Gives each unseen level effects of its own. Without it they share the last of `levels`, which
+    # is evenly spread, and so better for whatever describes one row at a time.
+    level_seed: int | None = None
 
     @classmethod
     def of(
-        cls, draws: Draws, noise_scale: float, noise_centres: Array, integrate: bool
+        cls,
+        draws: Draws,
+        noise_scale: float,
+        noise_centres: Array,
+        integrate: bool,
+        shift: Array | None = None,
     ) -> Predictor:
         """Arrange the draws. `noise_scale` applies if they have none of their own.
 
         With `integrate`, a few draws are repeated so as to cover an unseen level's distribution.
+        `shift` is added to each output's intercept.
         """
         n_draws, n_outputs, _ = draws["coef"].shape
         if integrate and n_draws < _NEW_LEVEL_POINTS:
@@ -55,6 +65,7 @@ class Predictor:
             draws = {name: np.repeat(values, repeats, axis=0) for name, values in draws.items()}
             n_draws *= repeats
         intercept = draws.get("intercept", np.zeros((n_draws, n_outputs)))
+        intercept = intercept if shift is None else intercept + shift
         levels: list[Array] = []
         rng = np.random.default_rng(0)
         while f"group_scale_{len(levels)}" in draws:
@@ -67,6 +78,7 @@ class Predictor:
             draws.get("noise_scale", np.full(n_draws, noise_scale)),
             draws["noise_coef"].T if "noise_coef" in draws else None,
             noise_centres,
+            tuple(draws[f"group_scale_{index}"] for index in range(len(levels))),
         )
 
     @property
@@ -82,6 +94,14 @@ class Predictor:
             self.scale[index],
             None if self.noise_weights is None else self.noise_weights[:, index],
             self.noise_centres,
+            tuple(scale[index] for scale in self.level_scales),
+        )
+
+    def resampled(self, rows: Rows, n_draws: int, rng: np.random.RandomState) -> Predictor:
+        """Pick draws at random, with fresh effects for the unseen levels among `rows`."""
+        picked = self.take(rng.randint(self.n_draws, size=n_draws))
+        return (
+            replace(picked, level_seed=int(rng.randint(2**31))) if rows.has_new_levels else picked
         )
 
     def chunk(self, rows: Rows, index: slice) -> Chunk:
@@ -94,10 +114,8 @@ class Predictor:
         else:  # a column of ones costs less than a pass over the result
             location = np.hstack([np.ones((len(part), 1)), part.features]) @ weights
         location = location.reshape(-1, *shape)
-        for codes, table in zip(
-            () if part.groups is None else part.groups.T, self.levels, strict=True
-        ):
-            location += table[codes]
+        for grouping, codes in enumerate(() if part.groups is None else part.groups.T):
+            location += self._level_effects(grouping, codes)
         scale = self.scale
         if self.noise_weights is not None:
             log_ratio = (part.noise - self.noise_centres) @ self.noise_weights
@@ -106,6 +124,18 @@ class Predictor:
             None if bound is None else bound[:, None, None] for bound in (part.lower, part.upper)
         )
         return Chunk(index, location, scale, *bounds)
+
+    def _level_effects(self, grouping: int, codes: Array) -> Array:
+        effects = self.levels[grouping][np.maximum(codes, -1)]
+        if self.level_seed is not None:
+            n_predictors = effects.shape[1]
+            shape = (self.n_draws, n_predictors + (n_predictors > 1))
+            for code in np.unique(codes[codes < 0]):
+                normal = np.random.default_rng([self.level_seed, grouping, -code]).normal(
+                    size=shape
+                )
+                effects[codes == code] = _logits(normal) * self.level_scales[grouping]
+        return effects
 
     def map(
         self,

@@ -37,6 +37,11 @@ class Prior(ABC):
         return False
 
     @property
+    def is_log_concave(self) -> bool:
+        """Whether it leaves a log-concave likelihood with one mode."""
+        return False
+
+    @property
     def is_transformed(self) -> bool:
         """Whether `value` is other than the identity."""
         return False
@@ -44,6 +49,10 @@ class Prior(ABC):
     def value(self, xp: Ops, u: Tensor) -> Tensor:
         """Map coordinates to coefficients."""
         return u
+
+    def coordinate(self, value: Array) -> Array:
+        """Undo `value`, or return 0 for a coefficient that the prior rules out."""
+        return value
 
     def log_jacobian(self, xp: Ops, u: Tensor) -> Tensor:
         """Return the part of `log_density` that a mode in the user's units leaves out."""
@@ -67,6 +76,14 @@ class Prior(ABC):
         """Return a typical `hyper`."""
         return np.empty(0)
 
+    def hyper_for(self, u: Array) -> Array:
+        """Return a `hyper` under which these coordinates are typical."""
+        return np.empty(0)
+
+    def given_noise(self, sigma: Tensor) -> Prior:
+        """Return the prior that holds when the noise is this many times larger."""
+        return self
+
     def precision(self, xp: Ops, hyper: Tensor) -> Tensor:
         """Return the coefficients' precisions: a last axis of one for each, or one for all."""
         return 1.0
@@ -80,9 +97,14 @@ class Prior(ABC):
         raise NotImplementedError(f"{type(self).__name__} is not a prior of weights.")
 
 
+def magnitude(u: Array) -> Array:
+    """Return the distance over which a prior changes: 1, and more far out in a heavy tail."""
+    return np.maximum(1, np.abs(u) / 10)
+
+
 def differences(function: Tensor, u: Array) -> tuple[Array, Array]:
     """Differentiate an elementwise function twice, by central differences."""
-    step = 1e-4
+    step = 1e-4 * magnitude(u)
     below, middle, above = function(np.stack([u - step, u, u + step]))
     return (above - below) / (2 * step), (above - 2 * middle + below) / step**2
 

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from bayes_estimators.arrays import Ops, Tensor
+from bayes_estimators.arrays import Array, Ops, Tensor
 from bayes_estimators.priors.base import Prior, TfpForm
-from bayes_estimators.tensors import tf
+from bayes_estimators.probability import tf, tfp
+
+_SIGMAS = (0.16, 0.5, 0.84)  # a normal's mean, and a standard deviation to each side
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,8 @@ def _describe(part: Any) -> Any:
         return _Recipe(type(part), {key: _describe(value) for key, value in arguments.items()})
     if isinstance(part, list | tuple) and any(hasattr(item, "parameters") for item in part):
         return tuple(map(_describe, part))
-    if isinstance(part, tf.DType) or (isinstance(part, type) and issubclass(part, np.floating)):
-        return tf.float32
+    if isinstance(part, tf.DType) or (isinstance(part, type) and issubclass(part, np.number)):
+        return tf.as_dtype(part)
     if np.asarray(part).dtype.kind in "fiu":
         return np.asarray(part, np.float64)
     return part
@@ -38,15 +40,67 @@ def _build(part: Any, dtype: Any) -> Any:
     if isinstance(part, tuple):
         return [_build(item, dtype) for item in part]
     if isinstance(part, tf.DType):
-        return dtype
+        return dtype if part.is_floating else part
     return tf.cast(part, dtype) if isinstance(part, np.ndarray) or tf.is_tensor(part) else part
+
+
+def _components(distribution: Any) -> list[Any]:
+    """Return a mixture's components, one by one or as a batch; otherwise the distribution."""
+    if hasattr(distribution, "components_distribution"):
+        return [distribution.components_distribution]
+    return list(getattr(distribution, "components", [distribution]))
+
+
+def _support(distribution: Any) -> Array:
+    """Return the ends of the smallest interval that holds a distribution, or a batch of them."""
+    parts = _components(distribution)
+    if parts[0] is not distribution:
+        ends = np.hstack([_support(part) for part in parts])
+    elif hasattr(distribution, "low") and hasattr(distribution, "high"):
+        ends = np.r_[np.ravel(distribution.low), np.ravel(distribution.high)]
+    elif hasattr(distribution, "bijector") and hasattr(distribution, "distribution"):
+        ends = np.asarray(
+            distribution.bijector.forward(_support(distribution.distribution)[:, None])
+        )
+    elif (bijector := distribution.experimental_default_event_space_bijector()) is not None:
+        ends = np.asarray(bijector.forward(np.array([[-np.inf], [np.inf]])))
+    else:
+        raise ValueError(f"prior must be continuous; got {type(distribution).__name__}.")
+    return np.array([ends.min(), ends.max()])
+
+
+def _onto(low: float, high: float) -> Any:
+    """Return a bijector from the real line onto an interval."""
+    bijectors, low, high = tfp.bijectors, np.float64(low), np.float64(high)
+    if np.isfinite(low) and np.isfinite(high):
+        return bijectors.Sigmoid(low, high)
+    if np.isfinite(low):
+        return bijectors.Softplus(low=low)
+    if np.isfinite(high):
+        flip = bijectors.Scale(np.float64(-1))
+        return bijectors.Chain([flip, bijectors.Softplus(low=-high), flip])
+    return bijectors.Identity()
+
+
+def _bulk(points: Tensor) -> tuple[float, float]:
+    """Return the centre and the spread of the narrowest column of a sample."""
+    points = np.asarray(points).reshape(len(points), -1)
+    low, middle, high = np.nanquantile(np.where(np.isinf(points), np.nan, points), _SIGMAS, axis=0)
+    narrowest = np.argmin(high - low)
+    return float(middle[narrowest]), float(high[narrowest] - low[narrowest]) / 2
 
 
 @dataclass(frozen=True)
 class FromDistribution(Prior):
-    """The distribution, reached through its default bijector from ``centre + spread * u``."""
+    """The distribution, reached through a bijector from ``centre + spread * u``.
+
+    That is its default one, unless `support` holds another. A mixture `is_stretched`: sinh(u)
+    stands for u, so that one step of the integrator suits both a spike and a slab.
+    """
 
     recipe: _Recipe
+    support: _Recipe | None = None
+    is_stretched: bool = False
     centre: float = 0.0
     spread: float = 1.0
 
@@ -60,40 +114,52 @@ class FromDistribution(Prior):
             )
         prior = cls(_describe(distribution))
         exact = prior.distribution(tf.float64)
+        parts = _components(exact)
         bijector = exact.experimental_default_event_space_bijector()
-        if bijector is None:
-            raise ValueError(f"prior must be continuous; got {type(distribution).__name__}.")
-        values = exact.sample(256, seed=(0, 0))
-        if not np.isfinite(exact.log_prob(values)).any():
+        if bijector is None or not np.isfinite(bijector.forward(np.float64(0))):
+            bijector = _onto(*_support(exact))
+            prior = replace(prior, support=_describe(bijector))
+        samples = [part.sample(256, seed=(0, 0)) for part in parts]
+        if not np.isfinite(exact.log_prob(samples[0])).any():
             raise ValueError(f"prior has no finite density; check {distribution.parameters}.")
-        sample = np.asarray(bijector.inverse(values))
-        low, middle, high = np.quantile(sample[np.isfinite(sample)], [0.16, 0.5, 0.84])
-        return replace(prior, centre=float(middle), spread=float(high - low) / 2)
+        bulks = [_bulk(bijector.inverse(sample)) for sample in samples]
+        centre, spread = min(bulks, key=lambda bulk: bulk[1])
+        return replace(prior, is_stretched=parts[0] is not exact, centre=centre, spread=spread)
 
     def distribution(self, dtype: Any) -> Any:
         """Rebuild the distribution in this precision."""
         return _build(self.recipe, dtype)
 
-    def _parts(self, u: Tensor) -> tuple[Any, Any, Tensor]:
-        point = tf.convert_to_tensor(self.centre + self.spread * u)
-        distribution = self.distribution(point.dtype)
-        return distribution, distribution.experimental_default_event_space_bijector(), point
+    def _bijector(self, dtype: Any) -> Any:
+        if self.support is None:
+            return self.distribution(dtype).experimental_default_event_space_bijector()
+        return _build(self.support, dtype)
+
+    def _point(self, u: Tensor) -> Tensor:
+        return tf.convert_to_tensor(
+            self.centre + self.spread * (tf.sinh(u) if self.is_stretched else u)
+        )
 
     def log_density(self, xp: Ops, u: Tensor) -> Tensor:
-        distribution, bijector, point = self._parts(u)
-        return xp.asarray(distribution.log_prob(bijector.forward(point))) + self.log_jacobian(xp, u)
+        value = tf.convert_to_tensor(self.value(xp, u))
+        return xp.asarray(self.distribution(value.dtype).log_prob(value)) + self.log_jacobian(xp, u)
 
     @property
     def is_transformed(self) -> bool:
         return True
 
     def value(self, xp: Ops, u: Tensor) -> Tensor:
-        _, bijector, point = self._parts(u)
-        return xp.asarray(bijector.forward(point))
+        point = self._point(u)
+        return xp.asarray(self._bijector(point.dtype).forward(point))
+
+    def coordinate(self, value: Array) -> Array:
+        u = (np.asarray(self._bijector(tf.float64).inverse(value)) - self.centre) / self.spread
+        return np.where(np.isfinite(u), np.arcsinh(u) if self.is_stretched else u, 0.0)
 
     def log_jacobian(self, xp: Ops, u: Tensor) -> Tensor:
-        _, bijector, point = self._parts(u)
-        return xp.asarray(bijector.forward_log_det_jacobian(point, 0)) + xp.zeros_like(u)
+        point = self._point(u)
+        own = xp.asarray(tfp.math.log_cosh(u)) if self.is_stretched else xp.zeros_like(u)
+        return xp.asarray(self._bijector(point.dtype).forward_log_det_jacobian(point, 0)) + own
 
     def tfp_form(self, tfp: Any, shape: tuple[int, ...]) -> TfpForm:
         return TfpForm(lambda _: tfp.distributions.Sample(self.distribution(tf.float64), shape), {})

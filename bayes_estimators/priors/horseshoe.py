@@ -1,6 +1,6 @@
 """The regularised horseshoe of Piironen and Vehtari (2017)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,8 @@ class Horseshoe(Normal):
     """Normal with precision 1 / (tau lambda_j)^2 + 1 / c^2; `hyper` is log(tau, c, lambda).
 
     tau ~ HalfCauchy(global_scale), lambda_j ~ HalfCauchy(1) and c^2 ~ InvGamma(df / 2, df / 2),
-    so that a coefficient which escapes the shrinkage has a Student-t prior of unit scale.
+    so that a coefficient which escapes the shrinkage has a Student-t prior of unit scale. In a
+    regression `global_scale` is proportional to sigma.
     """
 
     df: float
@@ -37,6 +38,14 @@ class Horseshoe(Normal):
     def initial_hyper(self, n_coefficients: int) -> Array:
         return np.r_[np.log(self.global_scale), np.zeros(1 + n_coefficients)]
 
+    def hyper_for(self, u: Array) -> Array:
+        local = np.maximum(1, np.abs(u) / self.global_scale)
+        slab = np.sqrt((self.df + u @ u) / (self.df + np.sum(local > 1)))
+        return np.log(np.r_[self.global_scale, slab, local])
+
+    def given_noise(self, sigma: Tensor) -> Horseshoe:
+        return replace(self, global_scale=self.global_scale * sigma)
+
     def precision(self, xp: Ops, hyper: Tensor) -> Tensor:
         return xp.exp(-2 * (hyper[..., :1] + hyper[..., 2:])) + xp.exp(-2 * hyper[..., 1:2])
 
@@ -52,7 +61,7 @@ class Horseshoe(Normal):
     def tfp_form(self, tfp: Any, shape: tuple[int, ...]) -> TfpForm:
         tfd, half_df = tfp.distributions, np.float64(self.df / 2)
         hyperpriors = {
-            "global_scale": tfd.HalfCauchy(0.0, np.float64(self.global_scale)),
+            "global_scale": tfd.HalfCauchy(np.float64(0), self.global_scale),
             "slab_scale": tfp.bijectors.Invert(tfp.bijectors.Square())(
                 tfd.InverseGamma(half_df, half_df)
             ),

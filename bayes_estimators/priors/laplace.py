@@ -16,6 +16,10 @@ class Laplace(Prior):
     def log_density(self, xp: Ops, u: Tensor) -> Tensor:
         return -xp.abs(u)
 
+    @property
+    def is_log_concave(self) -> bool:
+        return True
+
     def derivatives(self, u: Array) -> tuple[Array, Array]:
         # The bounding parabola's curvature turns Newton's method into reweighted ridge steps.
         curvature = 1 / np.maximum(np.abs(u), 1e-12)

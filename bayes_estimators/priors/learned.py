@@ -37,6 +37,15 @@ class Learned(Prior):
     def initial_hyper(self, n_coefficients: int) -> Array:
         return np.r_[np.log(0.4 * self.hyperprior_scale), self.base.initial_hyper(n_coefficients)]
 
+    def hyper_for(self, u: Array) -> Array:
+        # The scale's mode given normal coefficients solves a quadratic in its square.
+        size, n = max(np.linalg.norm(u), 1e-3 * self.hyperprior_scale), len(u) - 1
+        scale = size * np.sqrt(2 / (n + np.hypot(n, 2 * size / self.hyperprior_scale)))
+        return np.r_[np.log(scale), self.base.hyper_for(u / scale)]
+
+    def given_noise(self, sigma: Tensor) -> Prior:
+        return replace(self, base=self.base.given_noise(sigma))
+
     def precision(self, xp: Ops, hyper: Tensor) -> Tensor:
         return xp.exp(-2 * hyper[..., :1]) * self.base.precision(xp, hyper[..., 1:])
 

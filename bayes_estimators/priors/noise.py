@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from bayes_estimators.arrays import Ops, Tensor
+import numpy as np
+
+from bayes_estimators.arrays import Array, Ops, Tensor
 from bayes_estimators.priors.base import Prior, log_half_normal
 
 
@@ -26,6 +28,9 @@ class Noise(Prior):
 
     def value(self, xp: Ops, u: Tensor) -> Tensor:
         return xp.log(self.floor + xp.exp(u))
+
+    def coordinate(self, value: Array) -> Array:
+        return np.log(np.maximum(np.exp(value) - self.floor, self.floor))
 
     def log_jacobian(self, xp: Ops, u: Tensor) -> Tensor:
         return u

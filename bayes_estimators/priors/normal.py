@@ -20,6 +20,10 @@ class Normal(Prior):
     def is_spherical(self) -> bool:
         return True
 
+    @property
+    def is_log_concave(self) -> bool:
+        return not self.scale_names
+
     def derivatives(self, u: Array) -> tuple[Array, Array]:
         return -u, np.ones_like(u)
 

@@ -1,20 +1,20 @@
 """One fit from start to finish: approximate, warm up, sample, and try harder if need be."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from bayes_estimators.arrays import NUMPY, Array, chunks
-from bayes_estimators.model.build import Model
-from bayes_estimators.model.parameters import Unpacked
+from bayes_estimators.model.mode import Point, climb
+from bayes_estimators.model.start import named_values
 from bayes_estimators.posterior.convergence import convergence
 from bayes_estimators.posterior.diagnostics import MIN_ESS, Diagnostics
 from bayes_estimators.posterior.draws import Draws, Labels, Posterior
-from bayes_estimators.sampler.approximation import approximate, find_mode, find_start
+from bayes_estimators.sampler.approximation import approximate
 from bayes_estimators.sampler.chains import Chains, flat
 from bayes_estimators.sampler.group import Plan, Window
 from bayes_estimators.sampler.kernel import STATISTICS
-from bayes_estimators.sampler.mode import Point
 from bayes_estimators.sampler.options import Options
 from bayes_estimators.sampler.progress import Listener, Tracker
 from bayes_estimators.sampler.warmup import Warmup
@@ -25,29 +25,27 @@ MAX_THINNING = 8
 
 
 def sample_posterior(
-    model: Model,
+    start: Point,
     labels: Labels,
     options: Options,
     seed: np.random.SeedSequence,
     listeners: Sequence[Listener] = (),
 ) -> tuple[Posterior, Diagnostics]:
-    """Draw from the model's posterior."""
+    """Draw from the posterior of which `start` is a typical point."""
     progress = Tracker(listeners, options.n_chains * options.n_draws)
     # Trial steps and starting points may overflow; each is judged by its result.
     with np.errstate(all="ignore"):
-        start = find_start(model)
-        mode = None if model.parameters.is_hierarchical else _named_mode(start)
+        mode = None if start.objective.model.parameters.is_hierarchical else _named_mode(start)
         chains = Chains(*approximate(start), options.n_chains, seed, options.n_jobs, progress)
-        del start
         run = _Run(chains, labels, options, np.random.default_rng(seed.spawn(1)[0]), progress)
         run.until_converged()
     return Posterior(run.draws, run.statistics, mode), run.diagnostics
 
 
 def _named_mode(start: Point) -> Draws:
-    model = start.objective.model
-    coordinates, hypers = model.parameters.split(NUMPY, find_mode(start)[None])
-    return model.readout.named(model.parameters, Unpacked(coordinates, hypers, [0.0]), None)[0]
+    """Return the mode, in the user's units, of the basin that holds `start`."""
+    objective = replace(start.objective, typical=False, tolerance=1e-10)
+    return named_values(climb(objective, start.u, start))
 
 
 class _Run:

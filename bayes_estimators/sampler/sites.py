@@ -10,8 +10,8 @@ import numpy as np
 from bayes_estimators.arrays import NUMPY, Array, chunks
 from bayes_estimators.model.build import Model
 from bayes_estimators.model.likelihood import Likelihood
+from bayes_estimators.model.mode import inverse_root
 from bayes_estimators.sampler.metric import Dense
-from bayes_estimators.sampler.mode import inverse_root
 from bayes_estimators.threads import map_in_threads
 
 _DRAWS_PER_PREDICTOR = 8  # with fewer, the slopes are too noisy

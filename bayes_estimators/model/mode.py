@@ -11,7 +11,9 @@ from bayes_estimators.arrays import NUMPY, Array
 from bayes_estimators.model.build import Model
 from bayes_estimators.model.likelihood import Expansion
 from bayes_estimators.model.parameters import Term
-from bayes_estimators.priors.base import differences
+from bayes_estimators.priors.base import differences, magnitude
+
+MAX_MATRIX = 1500  # parameters; with more, no matrix of curvatures is formed
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,13 @@ class Objective:
     hypers: list[Array]
     typical: bool
     rough: bool = False
+    tolerance: float = 1e-2  # a climb ends when a step promises no more than this
 
     @property
     def is_dense(self) -> bool:
         """Whether a product with the curvature matrix costs no more than one with the data."""
         size = self.model.parameters.size
-        is_cheap = size <= 100 or size**2 <= min(2 * self.model.likelihood.work, 1500**2)
+        is_cheap = size <= 100 or size**2 <= min(2 * self.model.likelihood.work, MAX_MATRIX**2)
         return is_cheap and not self.rough
 
 
@@ -54,7 +57,8 @@ class Point:
         if objective.typical and parameters.scale and parameters.scale[0].name == "noise_scale":
             n_weights = likelihood.location.size
             self._lift[n_weights] = min(n_weights, likelihood.weight.sum())
-        self.value = self.expansion.value + log_prior.sum() + self._lift @ values
+        self.log_density = self.expansion.value + log_prior.sum()
+        self.value = self.log_density + self._lift @ values
 
     def _elementwise(self, term: Term, part: Array, hyper: Array) -> Array:
         """Stack the value and log prior of a term's coordinates, each with two derivatives."""
@@ -80,8 +84,10 @@ class Point:
     @functools.cached_property
     def _own_curvature(self) -> Array:
         own = self._prior[1] - (self.expansion.gradient + self._lift) * self._second
-        # A transformed coordinate's density can be a straight line; this keeps its step under 2.
-        return np.maximum(own, np.maximum(1e-8, 0.5 * self._is_log * np.abs(self.gradient)))
+        # A transformed coordinate's density can be a straight line; this keeps its step short.
+        size = magnitude(self.u)
+        least = np.maximum(1e-8 / size, 0.5 * self._is_log * np.abs(self.gradient)) / size
+        return np.maximum(own, least)
 
     def matrix(self) -> Array:
         """Return the curvature matrix."""
@@ -142,7 +148,7 @@ def _solve(matrix: Array, vector: Array) -> Array:
 
 def climb(objective: Objective, u: Array, near: Point | None = None) -> Point:
     """Climb from `u` to the mode, borrowing the curvature of `near` for as long as it is near."""
-    tolerance = 0.1 if objective.rough else 1e-2 if objective.typical else 1e-10
+    tolerance = 0.1 if objective.rough else objective.tolerance
     point, drift = Point(objective, u, near._curved if near else None), 0.0
     for _ in range(10 if objective.rough else 200):
         step = point.newton_step()

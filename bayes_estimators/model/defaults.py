@@ -1,0 +1,141 @@
+"""Default priors, which steady a fit where the data are silent and yield where they speak."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from bayes_estimators.arrays import Array, chunks
+from bayes_estimators.model.build import build_model
+from bayes_estimators.model.mode import MAX_MATRIX, Point, inverse_root
+from bayes_estimators.model.specification import Specification
+from bayes_estimators.model.start import find_start, named_values
+from bayes_estimators.model.table import Table
+from bayes_estimators.model.units import Units
+
+WEIGHT_SCALE = 2.5  # in robust units; also of the half-normal priors of sigma and of a grouping
+INTERCEPT_RATIO = 2.0  # the intercept's scale over the weights'
+LOGIT_BUDGET = 7.0  # the most prior standard deviation that all weights together give a logit
+COLLINEAR = 10.0  # the variance inflation factor from which textbooks call a column collinear
+ROWS_PER_WEIGHT = 5.0  # to estimate it unaided (Vittinghoff and McCulloch 2007)
+CLEAR_EVIDENCE = 1.0  # the log Bayes factor that widening must win by
+_RUNGS = 2.0 ** np.arange(1, 13)
+_MAX_WIDENINGS = 6
+_SINGULAR = 1e-13  # of the largest eigenvalue; a smaller one is an exact dependence, and rounding
+
+
+class Widening(NamedTuple):
+    """Factors on the default scales: one for all weights and the intercept, and each column's."""
+
+    shared: float = 1.0
+    by_column: Array | float = 1.0
+
+
+def choose_units(spec: Specification, table: Table, widening: Widening) -> Units:
+    """Turn each scale, given or automatic, into the user's units."""
+    centres, scales, variances = table.feature_units
+    unit = table.y_spread
+    given_unit = unit if spec.autoscale else 1.0
+    base = WEIGHT_SCALE
+    if spec.n_classes and variances.sum() > 0:
+        base = min(base, LOGIT_BUDGET / np.sqrt(variances.sum()))
+    weights, typical = np.ones_like(scales), WEIGHT_SCALE * widening.shared
+    if spec.prior_scale is not None:
+        is_auto = np.isnan(spec.prior_scale)
+        given = spec.prior_scale * (unit / scales if spec.autoscale else 1.0)
+        auto = base * widening.shared * widening.by_column * unit / scales
+        weights = np.where(is_auto, auto, given)
+        if not is_auto.all():  # steep slopes need room for the intercept that goes with them
+            typical = max(typical, np.median((given * scales / unit)[~is_auto]))
+
+    def resolved(scale: float, default: float) -> float:
+        return float(default * unit if np.isnan(scale) else scale * given_unit)
+
+    intercept = spec.intercept_scale or 0.0
+    is_centred = spec.autoscale or np.isnan(intercept)
+    return Units(
+        y_centre=table.y_centre if is_centred else 0.0,
+        y_scale=float(spec.noise_scale or unit),
+        feature_centres=centres if is_centred else np.zeros_like(centres),
+        weight_scales=weights,
+        intercept_scale=resolved(intercept, INTERCEPT_RATIO * typical),
+        noise_prior_scale=resolved(spec.noise_prior_scale, WEIGHT_SCALE),
+        noise_centres=table.noise_units.centres,
+        noise_scales=table.noise_units.scales,
+        group_prior_scale=resolved(spec.group_prior_scale, WEIGHT_SCALE),
+        total_weight=float(table.weight.sum()),
+        noise_unit=None if spec.n_classes else unit if spec.has_auto_weights else given_unit,
+    )
+
+
+def fit_default_priors(spec: Specification, table: Table) -> tuple[Point, Widening]:
+    """Find how wide the default priors must be, and a typical point under them."""
+    spec = spec.with_default_priors(table.features.shape[0])
+
+    def refit(widening: Widening, values: dict[str, Array] | None = None) -> Point:
+        return find_start(build_model(spec, table, choose_units(spec, table, widening)), values)
+
+    widening = Widening()
+    point = refit(widening)
+    # A collinear column's weight acts through what the other columns leave of it, which may be a
+    # thousandth of its spread. Evidence can't see a weak effect there, but the rows may afford it.
+    inflation = variance_inflation(table, spec.intercept_scale is not None)
+    collinear = inflation > COLLINEAR
+    if collinear.any() and point.expansion.information >= ROWS_PER_WEIGHT * collinear.sum():
+        widening = Widening(by_column=np.where(collinear, np.sqrt(inflation), 1.0))
+        point = refit(widening, named_values(point))
+    for _ in range(_MAX_WIDENINGS):
+        gains = log_bayes_factors(point, _RUNGS)
+        if not gains.max() > CLEAR_EVIDENCE:
+            break
+        widening = widening._replace(shared=widening.shared * _RUNGS[gains.argmax()])
+        point = refit(widening, named_values(point))
+    return point, widening
+
+
+def variance_inflation(table: Table, centred: bool) -> Array:
+    """Return each column's variance over what is left after regressing it on the others.
+
+    Exact dependences, such as a full set of dummies, don't count: no data could resolve them.
+    """
+    features, scales = table.features, table.feature_units.scales
+    (p, n), share = features.shape, table.weight / table.weight.sum()
+    if not 1 < p <= min(n - 1, MAX_MATRIX):
+        return np.ones(p)
+    if sparse.issparse(features):
+        scaled = sparse.diags_array(1 / scales) @ features
+        mean, products = scaled @ share, ((scaled * share) @ scaled.T).toarray()
+    else:
+        mean, products = np.zeros(p), np.zeros((p, p))
+        for rows in chunks(n, min(p, 128)):
+            block = (features[:, rows] - table.feature_units.centres[:, None]) / scales[:, None]
+            mean += block @ share[rows]
+            block *= np.sqrt(share[rows])
+            products += block @ block.T
+    covariance = products - centred * np.outer(mean, mean)
+    varies = np.diag(covariance) > _SINGULAR * np.diag(products)
+    spread = np.sqrt(np.where(varies, np.diag(covariance), np.inf))
+    values, vectors = np.linalg.eigh(covariance / np.outer(spread, spread))
+    resolved = values > _SINGULAR * values[-1]
+    return vectors[:, resolved] ** 2 @ (1 / values[resolved])
+
+
+def log_bayes_factors(point: Point, factors: Array) -> Array:
+    """Return the rise in log evidence if the weights' and intercept's priors were so much wider.
+
+    It is the posterior mean of the ratio of the two priors, under the normal approximation at
+    `point` with the noise held fixed. Where the likelihood levels off, so does the gain.
+    """
+    parameters = point.objective.model.parameters
+    widened = parameters.mask("intercept", "coef")
+    location = parameters.mask(*(term.name for term in parameters.location))
+    if len(location) > MAX_MATRIX:
+        variances, means = 1 / point.diagonal()[widened], point.u[widened]
+    else:
+        root = inverse_root(point.matrix()[np.ix_(location, location)])
+        part = root[:, widened[location]]
+        variances, axes = np.linalg.eigh(part.T @ part)
+        means = (point.u[widened] + root @ point.gradient[location] @ part) @ axes
+    factors = factors[:, None]
+    left = 1 - np.minimum(variances, 1) * (1 - factors**-2)
+    return 0.5 * ((1 - factors**-2) * means**2 / left - np.log(factors**2 * left)).sum(axis=1)

@@ -1,0 +1,40 @@
+"""Whether the likelihood of a bounded outcome has a maximum at a finite sigma.
+
+Far beyond a bound, a normal's tail is an exponential distribution. If that fits better than any
+normal, the likelihood rises for ever as sigma grows and the line retreats, and only the prior stops
+it (del Castillo 1994).
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayes_estimators.arrays import NUMPY
+from bayes_estimators.model.mode import Objective, Point, climb
+from bayes_estimators.model.parameters import Parameters, Term
+from bayes_estimators.priors.learned import Learned
+from bayes_estimators.priors.noise import Noise
+from bayes_estimators.priors.normal import Normal
+
+_HIDDEN = 0.3  # on such a ridge the bounds leave less than this share of the rows' information
+_FAR = 10.0  # times the typical sigma
+_FLAT = 1e5  # times the default scales, which leaves the line free to retreat
+
+
+def has_maximum(point: Point) -> bool:
+    """Fit the line freely at a far larger sigma than `point`'s, and see if it still rises."""
+    model = point.objective.model
+    parameters, is_sigma = model.parameters, model.parameters.mask("noise_scale")
+    if not is_sigma.any() or point.expansion.information > _HIDDEN * model.likelihood.weight.sum():
+        return True
+    flat = Learned(Normal(), 1.0, "flat")
+    sigma = float(parameters.noise(NUMPY, parameters.split(NUMPY, point.u[None])[0])[0, 0])
+    pinned = Term.of("noise_scale", (1, 1), Noise(1e-9 * sigma, _FAR * sigma))
+    free = Parameters(
+        tuple(Term.of(term.name, term.shape, flat) for term in parameters.location),
+        (pinned, *parameters.scale[1:]),
+    )
+    hypers = [np.full(term.n_hyper, np.log(_FLAT)) for term in free.terms]
+    u = np.where(is_sigma, np.log(1e-9 * sigma), point.u)
+    objective = Objective(replace(model, parameters=free), hypers, typical=True, tolerance=1e-10)
+    return not climb(objective, u).expansion.gradient[is_sigma][0] > 0
