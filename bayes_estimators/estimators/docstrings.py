@@ -83,7 +83,7 @@ coef_ : ndarray of shape (n_features_in_,)
     The weights' posterior mean, or the mode that `prediction` names. A bound column has 0, and a
     group column the standard deviation of its levels' intercepts.
 intercept_, noise_scale_ : float
-    The same for the intercept, and for sigma (at the centres of any `noise_columns`).
+    The same for the intercept, and for sigma (at the means of any `noise_columns`).
 noise_coef_ : ndarray of shape (n_noise_columns,)
     The same for the change in log sigma per unit of each noise column.
 coef_samples_, intercept_samples_, noise_scale_samples_, noise_coef_samples_ : ndarray

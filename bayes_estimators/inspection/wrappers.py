@@ -15,36 +15,35 @@ from bayes_estimators.posterior.draws import Labels
 def unwrap(model: Any, X: Any = None) -> tuple[Any, Any]:
     """Return the final estimator and X as it sees it.
 
-        scikit-learn's wrappers forward only the methods that they know, so this is the way to
-        `predict_interval`, `sample_y` and the others.
+    scikit-learn's wrappers forward only the methods that they know, so this is the way to
+    `predict_interval`, `sample_y` and the others.
 
-        Parameters
-        ----------
-        model : estimator, Pipeline or search
-            Fitted, and ending in one of this package's estimators. Wrappers may be nested, and
-            include `FrozenEstimator` and the classifiers that move a decision threshold.
-        X : array-like, data frame or sparse matrix of shape (n_samples, n_inputs), default=None
-            Rows as `model` takes them.
+    Parameters
+    ----------
+    model : estimator, Pipeline or search
+        Fitted, and ending in one of this package's estimators. Wrappers may be nested, and
+        include `FrozenEstimator` and the classifiers that move a decision threshold.
+    X : array-like, data frame or sparse matrix of shape (n_samples, n_inputs), default=None
+        Rows as `model` takes them.
 
-        Returns
-        -------
-        estimator : estimator
-            The fitted estimator itself, not a copy.
-        X : array-like, data frame, sparse matrix or None
-            The rows after every transformer; None if none were given.
+    Returns
+    -------
+    estimator : estimator
+        The fitted estimator itself, not a copy.
+    X : array-like, data frame, sparse matrix or None
+        The rows after every transformer; None if none were given.
 
-        Examples
-        --------
-        >>> from sklearn.datasets import load_iris
-        >>> from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
-    from sklearn.pipeline import make_pipeline
-        >>> from sklearn.preprocessing import StandardScaler
-        >>> from bayes_estimators import BayesianLogisticClassifier, unwrap
-        >>> X, y = load_iris(return_X_y=True)
-        >>> pipe = make_pipeline(StandardScaler(), BayesianLogisticClassifier(random_state=0))
-        >>> estimator, scaled = unwrap(pipe.fit(X, y), X[:5])
-        >>> estimator.predict_interval(scaled).shape
-        (5, 3, 2)
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> from bayes_estimators import BayesianLogisticClassifier, unwrap
+    >>> X, y = load_iris(return_X_y=True)
+    >>> pipe = make_pipeline(StandardScaler(), BayesianLogisticClassifier(random_state=0))
+    >>> estimator, scaled = unwrap(pipe.fit(X, y), X[:5])
+    >>> estimator.predict_interval(scaled).shape
+    (5, 3, 2)
     """
     *transformers, estimator = _checked_steps(model)
     if X is not None:

@@ -39,12 +39,18 @@ class Model:
         return unpacked.log_prior + [likelihood.evaluate(likelihood.channels(v))[0] for v in values]
 
 
-def build_model(spec: Specification, table: Table, units: Units) -> Model:
-    """Bring the data to units in which every prior has scale 1, and name the parameters."""
+def build_model(
+    spec: Specification, table: Table, units: Units, precision: Array | float = 1.0
+) -> Model:
+    """Bring the data to units in which every prior has scale 1, and name the parameters.
+
+    `precision` guesses how the rows' noise differs. It guides the choice of coordinates alone.
+    """
     features, weight = table.features, table.weight
     n_features, n = features.shape
     n_apart, is_sparse = int(spec.intercept_scale is not None), sparse.issparse(features)
     few_rows = spec.infers_noise and n < 10 * (n_features + 1)
+    has_funnel = few_rows or len(table.noise) > 0  # where a few rows' noise sets a weight's spread
     dense = np.empty((n_apart + (0 if is_sparse else n_features), n))
     dense[:n_apart] = units.intercept_scale / units.y_scale
     factors = units.weight_scales / units.y_scale
@@ -60,16 +66,16 @@ def build_model(spec: Specification, table: Table, units: Units) -> Model:
         if spec.prior.is_spherical and _worth_rotating(spec, features, few_rows):
             # Unless the weights' scale is learned, the intercept's prior is theirs too.
             n_apart *= bool(spec.prior.scale_names)
-            axes = _rotate(dense[n_apart:], weight)
+            axes = _rotate(dense[n_apart:], weight * precision)
             dense = dense[: n_apart + axes.shape[1]]
     n_variables = n_features if axes is None else axes.shape[1]
 
     classes, mixing = _class_matrices(spec.n_classes, spec.prior.is_spherical)
     n_vectors = mixing.shape[1]
-    terms = [Term.of("intercept", (n_vectors, 1), Normal(), few_rows)] * n_apart
+    terms = [Term.of("intercept", (n_vectors, 1), Normal(), has_funnel)] * n_apart
     if n_variables:
         prior = spec.prior.given_noise(units.y_scale / (units.noise_unit or units.y_scale))
-        terms.append(Term.of("coef", (n_vectors, n_variables), prior, few_rows))
+        terms.append(Term.of("coef", (n_vectors, n_variables), prior, has_funnel))
     for index, n_levels in enumerate(spec.n_levels):
         cells = (table.groups[index], np.arange(n))
         blocks.append(sparse.csr_array((np.ones(n), cells), shape=(n_levels, n)))
@@ -79,12 +85,12 @@ def build_model(spec: Specification, table: Table, units: Units) -> Model:
 
     scale, scale_terms = _noise_terms(spec, units, table.noise)
     # An anchor sharpens with sigma only where the data, or a rotation, single out each weight.
-    sharpens = spec.infers_noise and (axes is not None or n > n_features + 1)
+    sharpens = bool(scale_terms) and (axes is not None or n > n_features + 1)
     sharpens = sharpens and any(term.anchor for term in terms)
     response = table.response.standardised(units.y_centre, units.y_scale)
     return Model(
         Likelihood(spec.family, location, scale, mixing, response, weight),
-        Parameters(tuple(terms), scale_terms, 0.0 if sharpens else None),
+        Parameters(tuple(terms), scale_terms, sharpens),
         Readout(units, classes, axes),
     )
 

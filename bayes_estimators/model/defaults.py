@@ -25,10 +25,11 @@ _SINGULAR = 1e-13  # of the largest eigenvalue; a smaller one is an exact depend
 
 
 class Widening(NamedTuple):
-    """Factors on the default scales: one for all weights and the intercept, and each column's."""
+    """Factors on the default scales."""
 
-    shared: float = 1.0
+    shared: float = 1.0  # for all weights and the intercept
     by_column: Array | float = 1.0
+    off_centre: float = 0.0  # what collinear weights can add at the centres, in a weight's scale
 
 
 def choose_units(spec: Specification, table: Table, widening: Widening) -> Units:
@@ -52,16 +53,17 @@ def choose_units(spec: Specification, table: Table, widening: Widening) -> Units
         return float(default * unit if np.isnan(scale) else scale * given_unit)
 
     intercept = spec.intercept_scale or 0.0
+    intercept_ratio = np.hypot(INTERCEPT_RATIO, widening.off_centre)
     is_centred = spec.autoscale or np.isnan(intercept)
     return Units(
         y_centre=table.y_centre if is_centred else 0.0,
         y_scale=float(spec.noise_scale or unit),
         feature_centres=centres if is_centred else np.zeros_like(centres),
         weight_scales=weights,
-        intercept_scale=resolved(intercept, INTERCEPT_RATIO * typical),
+        intercept_scale=resolved(intercept, intercept_ratio * typical),
         noise_prior_scale=resolved(spec.noise_prior_scale, WEIGHT_SCALE),
-        noise_centres=table.noise_units.centres,
-        noise_scales=table.noise_units.scales,
+        noise_centres=table.noise_centres,
+        noise_scales=table.noise_scales,
         group_prior_scale=resolved(spec.group_prior_scale, WEIGHT_SCALE),
         total_weight=float(table.weight.sum()),
         noise_unit=None if spec.n_classes else unit if spec.has_auto_weights else given_unit,
@@ -82,13 +84,19 @@ def fit_default_priors(spec: Specification, table: Table) -> tuple[Point, Wideni
     inflation = variance_inflation(table, spec.intercept_scale is not None)
     collinear = inflation > COLLINEAR
     if collinear.any() and point.expansion.information >= ROWS_PER_WEIGHT * collinear.sum():
-        widening = Widening(by_column=np.where(collinear, np.sqrt(inflation), 1.0))
+        factors = np.where(collinear, np.sqrt(inflation), 1.0)
+        # The columns' means obey their near-dependence, and their robust centres need not.
+        centres, scales, _ = table.feature_units
+        gaps = (table.features @ table.weight / table.weight.sum() - centres) / scales
+        off_centre = np.linalg.norm((factors * gaps)[collinear])
+        widening = Widening(1.0, factors, float(off_centre))
         point = refit(widening, named_values(point))
     for _ in range(_MAX_WIDENINGS):
         gains = log_bayes_factors(point, _RUNGS)
         if not gains.max() > CLEAR_EVIDENCE:
             break
-        widening = widening._replace(shared=widening.shared * _RUNGS[gains.argmax()])
+        # The best scale is about the weights' own size, and would still shrink them visibly.
+        widening = widening._replace(shared=widening.shared * 2 * _RUNGS[gains.argmax()])
         point = refit(widening, named_values(point))
     return point, widening
 

@@ -133,6 +133,14 @@ class Expansion:
         variance = np.exp(2 * self._channels[-1]) if likelihood.scale else 1.0
         return float(likelihood.family.pseudo_variance * np.sum(rows * variance))
 
+    def noise_means(self) -> Array:
+        """Average the log scale's variables over the rows, by what each tells of each weight."""
+        location, scale = self.likelihood.location, self.likelihood.scale
+        assert scale is not None
+        rows = np.abs(self._bend(np.array([[1.0], [0.0]]))[0])
+        totals = np.maximum(location.gram_diagonal(rows), np.finfo(float).tiny)
+        return np.array([location.gram_diagonal(rows * z) for z in scale.dense]) / totals
+
     def dot(self, direction: Array) -> Array:
         """Return ``matrix @ direction``, without forming the matrix."""
         return self.likelihood.project(self._bend(self.likelihood.channels(direction)))

@@ -16,10 +16,15 @@ from bayes_estimators.priors.base import Prior
 
 
 class Anchor(NamedTuple):
-    """A normal stand-in for each coefficient's likelihood: exp(pull u - precision u^2 / 2)."""
+    """A normal stand-in for each coefficient's likelihood: exp(pull u - precision u^2 / 2).
+
+    It widens with the noise of the rows that inform it. `noise_means`, ``(variables of the log
+    scale, coefficients or 1)``, averages those variables over those rows.
+    """
 
     precision: Tensor
     pull: Tensor
+    noise_means: Tensor = None
 
 
 @dataclass(frozen=True)
@@ -50,20 +55,26 @@ class Term:
         """Return the term whose prior is conditional on sigma."""
         return replace(self, prior=self.prior.given_noise(sigma))
 
-    def frame(self, xp: Ops, hyper: Tensor, sharpness: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the prior's precision, and the centre and variance that go with the anchor."""
+    def frame(self, xp: Ops, hyper: Tensor, drift: Tensor = None) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the prior's precision, and the centre and variance that go with the anchor.
+
+        `drift` is how far the log scale's coefficients have moved since the anchor was taken.
+        """
         assert self.anchor is not None
+        sharpness = 1.0
+        if drift is not None:
+            sharpness = xp.exp(-2 * xp.sum(drift[..., None] * self.anchor.noise_means, axis=1))
         precision = self.prior.precision(xp, hyper)
         variance = 1 / (sharpness * self.anchor.precision + precision)
         return precision, sharpness * self.anchor.pull * variance, variance
 
     def unpack(
-        self, xp: Ops, sampled: Tensor, hyper: Tensor, sharpness: Tensor
+        self, xp: Ops, sampled: Tensor, hyper: Tensor, drift: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Return the prior's coordinates, and the log prior density of what was sampled."""
         if self.anchor is None:
             return sampled, xp.sum(self.prior.log_density(xp, sampled), axis=-1)
-        precision, centre, variance = self.frame(xp, hyper, sharpness)
+        precision, centre, variance = self.frame(xp, hyper, drift)
         u = centre + sampled * xp.sqrt(variance)
         log_density = self.prior.log_density(xp, u * precision**0.5)
         total = xp.sum(log_density + 0.5 * xp.log(precision * variance), axis=-1)
@@ -84,13 +95,14 @@ class Unpacked(NamedTuple):
 class Parameters:
     """The terms of the location, then those of the log scale.
 
-    If `anchor_log_scale` is set, the anchors were taken at that log sigma and sharpen as sigma
-    falls, which removes the funnel between sigma and the weights too.
+    If `sharpens`, the anchors narrow as the noise falls from `anchor_log_scale`, the coefficients
+    of the log scale at which they were taken. That removes the funnel between noise and weights.
     """
 
     location: tuple[Term, ...]
     scale: tuple[Term, ...] = ()
-    anchor_log_scale: float | None = None
+    sharpens: bool = False
+    anchor_log_scale: Array | None = None
 
     @property
     def terms(self) -> tuple[Term, ...]:
@@ -120,7 +132,7 @@ class Parameters:
     def noise(self, xp: Ops, parts: list[Tensor]) -> Tensor:
         """Return sigma, ``(batch, 1)``, from each term's coordinates; 1 if it isn't inferred."""
         is_inferred = self.scale and self.scale[0].name == "noise_scale"
-        return xp.exp(self._log_scale(xp, parts)) if is_inferred else 1.0
+        return xp.exp(self._log_scale(xp, parts)[:, :1]) if is_inferred else 1.0
 
     def given_noise(self, u: Array) -> list[Term]:
         """Return the terms, conditional on the sigma in one vector of coordinates."""
@@ -155,10 +167,10 @@ class Parameters:
     def unpack(self, xp: Ops, vectors: Tensor) -> Unpacked:
         """Interpret a batch of sampled vectors."""
         parts, hypers = self.split(xp, vectors)
-        sharpness, sigma = self._sharpness(xp, parts), self.noise(xp, parts)
+        drift, sigma = self._drift(xp, parts), self.noise(xp, parts)
         coordinates, log_priors = zip(
             *(
-                term.given_noise(sigma).unpack(xp, part, hyper, sharpness)
+                term.given_noise(sigma).unpack(xp, part, hyper, drift)
                 for term, part, hyper in zip(self.terms, parts, hypers, strict=True)
             ),
             strict=True,
@@ -167,11 +179,11 @@ class Parameters:
 
     def pack(self, coordinates: list[Array], hypers: list[Array]) -> Array:
         """Undo `unpack`."""
-        sharpness = self._sharpness(NUMPY, coordinates)
+        drift = self._drift(NUMPY, coordinates)
         parts = []
         for term, u, hyper in zip(self.terms, coordinates, hypers, strict=True):
             if term.anchor is not None:
-                _, centre, variance = term.frame(NUMPY, hyper, sharpness)
+                _, centre, variance = term.frame(NUMPY, hyper, drift)
                 u = (u - centre) / np.sqrt(variance)
             parts.append(u)
         return self.join(parts, hypers)
@@ -180,25 +192,31 @@ class Parameters:
         """Map each term's coordinates to its coefficients."""
         return [term.prior.value(xp, u) for term, u in zip(self.terms, coordinates, strict=True)]
 
-    def anchored(self, point: Array, gradient: Array, curvature: Array) -> Parameters:
+    def anchored(
+        self, point: Array, gradient: Array, curvature: Array, noise_means: Array | None
+    ) -> Parameters:
         """Take new anchors from the log likelihood's slope and curvature at these coordinates."""
         curvature = np.maximum(curvature, 0)
         parts, _ = self.split(NUMPY, np.stack([point, curvature, curvature * point + gradient]))
+        widths = [term.shape[1] for term in self.location]
+        means: list[Array | None] = [np.ones((1, 1)) if self.sharpens else None] * len(widths)
+        if noise_means is not None:
+            means = list(_cut(noise_means, widths))
         terms = tuple(
-            term if term.anchor is None else replace(term, anchor=Anchor(*part[1:]))
-            for term, part in zip(self.location, parts, strict=False)
+            replace(term, anchor=term.anchor and Anchor(part[1], part[2], mean))
+            for term, part, mean in zip(self.location, parts, means, strict=False)
         )
-        if self.anchor_log_scale is None:
-            return replace(self, location=terms)
-        return Parameters(terms, self.scale, float(self._log_scale(NUMPY, parts)[0, 0]))
+        log_scale = self._log_scale(NUMPY, parts)[:1] if self.sharpens else None
+        return replace(self, location=terms, anchor_log_scale=log_scale)
 
     def _log_scale(self, xp: Ops, parts: list[Tensor]) -> Tensor:
-        return self.scale[0].prior.value(xp, parts[len(self.location)])
+        pairs = zip(self.scale, parts[len(self.location) :], strict=True)
+        return xp.concat([term.prior.value(xp, part) for term, part in pairs], axis=-1)
 
-    def _sharpness(self, xp: Ops, parts: list[Tensor]) -> Tensor:
+    def _drift(self, xp: Ops, parts: list[Tensor]) -> Tensor:
         if self.anchor_log_scale is None:
-            return 1.0
-        return xp.exp(2 * (self.anchor_log_scale - self._log_scale(xp, parts)))
+            return None
+        return self._log_scale(xp, parts) - self.anchor_log_scale
 
 
 def _cut(array: Tensor, widths: list[int], start: int = 0) -> Iterator[Tensor]:

@@ -116,6 +116,24 @@ class _Sparse:
         return np.where(is_used, values[order[middle]].mean(axis=0), 0.0)
 
 
+def noise_units(columns: Array, weight: Array) -> tuple[Array, Array]:
+    """Return each noise column's mean and scale.
+
+    The scale is the standard deviation, or if larger any row's distance times its leverage among
+    these columns. Sigma is exponential in them, so in smaller units the prior would let it all but
+    vanish at a row that stands alone, and pull the line through that row.
+    """
+    share = weight / weight.sum()
+    means = np.clip(columns @ share, columns.min(axis=1), columns.max(axis=1))
+    reach = np.abs(columns - means[:, None]).max(axis=1)
+    varies = reach > _ROUNDING * np.abs(means)
+    z = (columns - means[:, None]) / np.where(varies, reach, np.inf)[:, None]
+    inverse = np.linalg.pinv((z * weight) @ z.T, 1e-10, hermitian=True)
+    leverage = np.minimum((z * (inverse @ z)).sum(axis=0), 1)
+    scales = np.maximum(np.sqrt(z**2 @ share), (np.abs(z) * leverage).max(axis=1))
+    return means, np.where(varies, reach * scales, 1.0)
+
+
 def outcome_units(
     family: RegressionFamily, response: Response, weight: Array, centred: bool
 ) -> tuple[float, float]:

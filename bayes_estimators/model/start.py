@@ -57,7 +57,11 @@ def anchored_at(point: Point) -> Parameters:
     parameters = point.objective.model.parameters
     if not any(term.anchor for term in parameters.terms):
         return parameters
-    return parameters.anchored(point.u, point.expansion.gradient, point.likelihood_diagonal())
+    varies = parameters.sharpens and parameters.mask("noise_coef").any()
+    means = point.expansion.noise_means() if varies else None
+    return parameters.anchored(
+        point.u, point.expansion.gradient, point.likelihood_diagonal(), means
+    )
 
 
 def fit_shared_scale(term: Term, hyper: Array) -> tuple[Array, Array]:
@@ -71,7 +75,7 @@ def fit_shared_scale(term: Term, hyper: Array) -> tuple[Array, Array]:
     for half_width in (12.0, 3.0, 0.5):
         grid = np.tile(hyper, (49, 1))
         grid[:, 0] += np.linspace(-half_width, half_width, len(grid))
-        precision, centre, variance = term.frame(NUMPY, grid, 1.0)
+        precision, centre, variance = term.frame(NUMPY, grid)
         marginal = 0.5 * (np.log(precision * variance) + centre * term.anchor.pull).sum(axis=1)
         share = special.softmax(marginal + term.prior.log_hyperprior(NUMPY, grid)[:, 0])
         hyper[0] = share @ grid[:, 0]

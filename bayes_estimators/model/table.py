@@ -9,7 +9,7 @@ from scipy import sparse
 from bayes_estimators.arrays import Array, chunks
 from bayes_estimators.families.base import Family, RegressionFamily, Response
 from bayes_estimators.model.rows import Rows, distinct_rows
-from bayes_estimators.model.scaling import RobustUnits, outcome_units, robust_units
+from bayes_estimators.model.scaling import RobustUnits, noise_units, outcome_units, robust_units
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,8 @@ class Table:
     response: Response
     weight: Array
     feature_units: RobustUnits
-    noise_units: RobustUnits
+    noise_centres: Array
+    noise_scales: Array
     y_centre: float  # 0 and 1 for classes
     y_spread: float
 
@@ -39,7 +40,7 @@ class Table:
         y_units = 0.0, 1.0
         if isinstance(family, RegressionFamily):
             y_units = outcome_units(family, response, weight, centred)
-        units = robust_units(features, weight, centred), robust_units(noise, weight, True)
+        units = robust_units(features, weight, centred), *noise_units(noise, weight)
         return cls(features, noise, groups, response, weight, *units, *y_units)
 
 

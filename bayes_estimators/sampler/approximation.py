@@ -28,7 +28,7 @@ def approximate(point: Point) -> tuple[Model, Metric]:
     # How far each coordinate moves for a unit of what is sampled, and each scale's own spread.
     reach = parameters.join(
         [
-            np.ones_like(u) * (term.frame(NUMPY, hyper, 1.0)[2] ** 0.5 if term.anchor else 1)
+            np.ones_like(u) * (term.frame(NUMPY, hyper)[2] ** 0.5 if term.anchor else 1)
             for term, hyper, u in pairs
         ]
     )[0]
