@@ -50,6 +50,10 @@ class Family(ABC):
     ) -> Pointwise:
         """Evaluate the log density and its derivatives in one pass."""
 
+    def margins(self, row: Response, n_predictors: int) -> tuple[Array, Array]:
+        """Return C and d if all that a row says is that ``C @ predictors + d`` is positive."""
+        return np.empty((0, n_predictors)), np.empty(0)
+
     @abstractmethod
     def tfp_form(self, tfp: Any, location: Tensor, scale: Tensor, lower: Any, upper: Any) -> Any:
         """Return the distribution of n outcomes; `location` is ``(n, n_predictors)``."""

@@ -43,6 +43,10 @@ class Censored(RegressionFamily):
         on_bound = xp.abs(side) > 0
         return Pointwise(*(xp.where(on_bound, *pair) for pair in zip(censored, exact, strict=True)))
 
+    def margins(self, row: Response, n_predictors: int) -> tuple[Array, Array]:
+        sides = np.array([-1.0, 1.0])[[row.y == row.lower, row.y == row.upper]]
+        return sides[:, None], -sides * row.y
+
     def outcome(
         self, location: Array, scale: Array, lower: Array | None, upper: Array | None
     ) -> Outcome:

@@ -19,6 +19,10 @@ class ClassFamily(Family):
     def mean_probabilities(self, logits: Array) -> Array:
         """Average the class probabilities over draws: ``(n, classes)``. May overwrite `logits`."""
 
+    def margins(self, row: Response, n_predictors: int) -> tuple[Array, Array]:
+        logits, own = np.eye(n_predictors + 1)[:, 1:], int(row.y)
+        return logits[own] - np.delete(logits, own, axis=0), np.zeros(n_predictors)
+
     def probabilities(self, logits: Array) -> Array:
         """Return each draw's class probabilities, ``(n, classes, draws)``."""
         odds = np.concatenate([np.zeros_like(logits[:, :1]), logits], axis=1)

@@ -29,7 +29,7 @@ class Model:
     def is_linear(self) -> bool:
         """Whether the vector holds the location's coefficients as they are, and nothing else."""
         bent = any(term.anchor or term.prior.is_transformed for term in self.parameters.terms)
-        return not (bent or self.parameters.is_hierarchical or self.parameters.scale)
+        return not (bent or self.parameters.constraints or self.parameters.scale)
 
     def log_density(self, vectors: Array) -> Array:
         """Return each vector's log density in float64, up to a constant."""

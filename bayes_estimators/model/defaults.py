@@ -1,12 +1,15 @@
 """Default priors, which steady a fit where the data are silent and yield where they speak."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from bayes_estimators.arrays import Array, chunks
+from bayes_estimators.families.base import Response
 from bayes_estimators.model.build import build_model
+from bayes_estimators.model.existence import shows_scale
 from bayes_estimators.model.mode import MAX_MATRIX, Point, inverse_root
 from bayes_estimators.model.specification import Specification
 from bayes_estimators.model.start import find_start, named_values
@@ -19,8 +22,10 @@ LOGIT_BUDGET = 7.0  # the most prior standard deviation that all weights togethe
 COLLINEAR = 10.0  # the variance inflation factor from which textbooks call a column collinear
 ROWS_PER_WEIGHT = 5.0  # to estimate it unaided (Vittinghoff and McCulloch 2007)
 CLEAR_EVIDENCE = 1.0  # the log Bayes factor that widening must win by
+RIDGE_TILT = 8.0  # the power of 1 / sigma that offsets the ridge, if the bounds hide everything
 _RUNGS = 2.0 ** np.arange(1, 13)
 _MAX_WIDENINGS = 6
+_ROUNDING = 1e-3  # of the information, which comes from finite differences
 _SINGULAR = 1e-13  # of the largest eigenvalue; a smaller one is an exact dependence, and rounding
 
 
@@ -30,6 +35,7 @@ class Widening(NamedTuple):
     shared: float = 1.0  # for all weights and the intercept
     by_column: Array | float = 1.0
     off_centre: float = 0.0  # what collinear weights can add at the centres, in a weight's scale
+    noise_limit: float = np.inf  # the widest scale for sigma's prior, in the unit of y
 
 
 def choose_units(spec: Specification, table: Table, widening: Widening) -> Units:
@@ -52,6 +58,9 @@ def choose_units(spec: Specification, table: Table, widening: Widening) -> Units
     def resolved(scale: float, default: float) -> float:
         return float(default * unit if np.isnan(scale) else scale * given_unit)
 
+    # A given prior may hold the weights back, and then sigma must be free to explain their part.
+    is_free = spec.prior_scale is not None and np.isnan(spec.prior_scale).all()
+    noise_default = min(WEIGHT_SCALE, widening.noise_limit if is_free else np.inf)
     intercept = spec.intercept_scale or 0.0
     intercept_ratio = np.hypot(INTERCEPT_RATIO, widening.off_centre)
     is_centred = spec.autoscale or np.isnan(intercept)
@@ -61,7 +70,7 @@ def choose_units(spec: Specification, table: Table, widening: Widening) -> Units
         feature_centres=centres if is_centred else np.zeros_like(centres),
         weight_scales=weights,
         intercept_scale=resolved(intercept, intercept_ratio * typical),
-        noise_prior_scale=resolved(spec.noise_prior_scale, WEIGHT_SCALE),
+        noise_prior_scale=resolved(spec.noise_prior_scale, noise_default),
         noise_centres=table.noise_centres,
         noise_scales=table.noise_scales,
         group_prior_scale=resolved(spec.group_prior_scale, WEIGHT_SCALE),
@@ -78,12 +87,17 @@ def fit_default_priors(spec: Specification, table: Table) -> tuple[Point, Wideni
         return find_start(build_model(spec, table, choose_units(spec, table, widening)), values)
 
     widening = Widening()
-    point = refit(widening)
+    point, n_rows = refit(widening), table.weight.sum()
+    if spec.infers_noise and not shows_scale(point):  # perhaps only at a lesser mode, on the ridge
+        unbounded = replace(table, response=Response(table.response.y))
+        line = find_start(build_model(spec, unbounded, choose_units(spec, table, widening)))
+        point = max(point, refit(widening, named_values(line)), key=lambda each: each.value)
     # A collinear column's weight acts through what the other columns leave of it, which may be a
     # thousandth of its spread. Evidence can't see a weak effect there, but the rows may afford it.
     inflation = variance_inflation(table, spec.intercept_scale is not None)
     collinear = inflation > COLLINEAR
-    if collinear.any() and point.expansion.information >= ROWS_PER_WEIGHT * collinear.sum():
+    n_informative = point.expansion.information if spec.n_classes else n_rows
+    if collinear.any() and n_informative >= ROWS_PER_WEIGHT * collinear.sum():
         factors = np.where(collinear, np.sqrt(inflation), 1.0)
         # The columns' means obey their near-dependence, and their robust centres need not.
         centres, scales, _ = table.feature_units
@@ -98,7 +112,25 @@ def fit_default_priors(spec: Specification, table: Table) -> tuple[Point, Wideni
         # The best scale is about the weights' own size, and would still shrink them visibly.
         widening = widening._replace(shared=widening.shared * 2 * _RUNGS[gains.argmax()])
         point = refit(widening, named_values(point))
+    if spec.infers_noise and n_rows >= ROWS_PER_WEIGHT * (len(inflation) + 1):
+        limit = _noise_limit(point, table)
+        if limit < WEIGHT_SCALE:
+            widening = widening._replace(noise_limit=limit)
+            point = refit(widening, named_values(point))
     return point, widening
+
+
+def _noise_limit(point: Point, table: Table) -> float:
+    """Return the scale of sigma's prior that offsets the volume of a bounded outcome's ridge.
+
+    The line can retreat behind a bound as sigma grows, and the room that the weights have there
+    grows as a high power of sigma. Under a wide prior that alone inflates them several times.
+    """
+    hidden = 1 - point.expansion.information / table.weight.sum()
+    if hidden < _ROUNDING:
+        return np.inf
+    sigma = named_values(point)["noise_scale"].item()
+    return float(sigma / table.y_spread / np.sqrt(RIDGE_TILT * hidden))
 
 
 def variance_inflation(table: Table, centred: bool) -> Array:

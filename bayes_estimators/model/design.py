@@ -49,6 +49,11 @@ class Design:
             parts.append(self.sparse[:, index].toarray())
         return self._centred(np.vstack(parts).T)
 
+    def row_lengths(self) -> Array:
+        """Return each row's Euclidean length, leaving a sparse part uncentred."""
+        squares = np.einsum("pn,pn->n", self.dense, self.dense)
+        return np.sqrt(squares if self.sparse is None else squares + self.sparse.power(2).sum(0))
+
     def gram(self, weight: Array, other: Design) -> Array:
         """Return ``self diag(weight) other'``."""
         blocks = [[_gram(left, weight, right) for right in other._parts] for left in self._parts]

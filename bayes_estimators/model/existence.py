@@ -25,7 +25,7 @@ def has_maximum(point: Point) -> bool:
     """Fit the line freely at a far larger sigma than `point`'s, and see if it still rises."""
     model = point.objective.model
     parameters, is_sigma = model.parameters, model.parameters.mask("noise_scale")
-    if not is_sigma.any() or _shows_scale(point):
+    if not is_sigma.any() or shows_scale(point):
         return True
     flat = Learned(Normal(), 1.0, "flat")
     sigma = float(parameters.noise(NUMPY, parameters.split(NUMPY, point.u[None])[0])[0, 0])
@@ -40,7 +40,7 @@ def has_maximum(point: Point) -> bool:
     return not climb(objective, u).expansion.gradient[is_sigma][0] > 0
 
 
-def _shows_scale(point: Point) -> bool:
+def shows_scale(point: Point) -> bool:
     """Tell cheaply that the bounds hide too little for such a ridge."""
     likelihood = point.objective.model.likelihood
     y, *bounds = likelihood.response

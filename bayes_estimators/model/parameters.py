@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_estimators.arrays import NUMPY, Array, Ops, Tensor
+from bayes_estimators.model.constraints import Constraints
 from bayes_estimators.priors.base import Prior
 
 
@@ -103,6 +104,7 @@ class Parameters:
     scale: tuple[Term, ...] = ()
     sharpens: bool = False
     anchor_log_scale: Array | None = None
+    constraints: Constraints | None = None
 
     @property
     def terms(self) -> tuple[Term, ...]:
@@ -166,6 +168,9 @@ class Parameters:
 
     def unpack(self, xp: Ops, vectors: Tensor) -> Unpacked:
         """Interpret a batch of sampled vectors."""
+        log_jacobians = []
+        if self.constraints:
+            vectors, *log_jacobians = self.constraints.apply(xp, vectors)
         parts, hypers = self.split(xp, vectors)
         drift, sigma = self._drift(xp, parts), self.noise(xp, parts)
         coordinates, log_priors = zip(
@@ -175,10 +180,10 @@ class Parameters:
             ),
             strict=True,
         )
-        return Unpacked(list(coordinates), hypers, sum(log_priors[1:], log_priors[0]))
+        return Unpacked(list(coordinates), hypers, sum([*log_priors[1:], *log_jacobians], log_priors[0]))
 
     def pack(self, coordinates: list[Array], hypers: list[Array]) -> Array:
-        """Undo `unpack`."""
+        """Undo `unpack`, where there are no constraints."""
         drift = self._drift(NUMPY, coordinates)
         parts = []
         for term, u, hyper in zip(self.terms, coordinates, hypers, strict=True):

@@ -9,6 +9,7 @@ from bayes_estimators.arrays import NUMPY, Array
 from bayes_estimators.model.build import Model
 from bayes_estimators.model.mode import Objective, Point, inverse_root
 from bayes_estimators.model.start import anchored_at, fit_shared_scale
+from bayes_estimators.sampler.leverage import constrained
 from bayes_estimators.sampler.metric import Dense, LowRank, Metric
 
 
@@ -21,6 +22,8 @@ def mean_point(model: Model, vectors: Array) -> Point:
 
 def approximate(point: Point) -> tuple[Model, Metric]:
     """Anchor the model at a point, and whiten it by the curvature there."""
+    if point.objective.is_dense and (transformed := constrained(point)):
+        return transformed
     parameters, hypers = anchored_at(point), point.objective.hypers
     coordinates = parameters.split(NUMPY, point.u[None])[0]
     centre = parameters.pack(coordinates, [hyper[None] for hyper in hypers])[0]
