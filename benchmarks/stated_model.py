@@ -59,7 +59,7 @@ class StatedModel:
         self._features = X[:, [column for column in range(X.shape[1]) if column not in reserved]]
         self._noise = X[:, settings.get("noise_columns") or []]
         self._is_feature = np.array([column not in reserved for column in range(X.shape[1])])
-        self._y_centre, self._y_scale = (0.0, 1.0) if y is None or n_classes else self._y_units(y)
+        self._y_centre, self.y_scale = (0.0, 1.0) if y is None or n_classes else self._y_units(y)
 
     def _describe(self, columns: np.ndarray, centred: bool) -> np.ndarray:
         repeated = np.repeat(columns, self._weight.astype(int), axis=0)
@@ -83,7 +83,7 @@ class StatedModel:
         given = getattr(self.estimator, name)
         if given == "auto":
             return getattr(self.estimator, f"{name}_")
-        return given * (self._y_scale if self.estimator.autoscale else 1.0)
+        return given * (self.y_scale if self.estimator.autoscale else 1.0)
 
     def prior(self, uniforms: Iterator[np.ndarray]) -> Parameters:
         """Turn uniform numbers, one array of draws for each scalar, into draws from the prior."""
@@ -102,11 +102,9 @@ class StatedModel:
             drawn["noise_scale"] = self._scale("noise_prior_scale") * draw(half_normal)
         if self._weight_prior is None:
             df, scale = settings.prior_df, settings.prior_scale
-            y_unit, units = (
-                (self._y_scale, self._y_scale / scales) if settings.autoscale else (1, 1)
-            )
+            y_unit, units = (self.y_scale, self.y_scale / scales) if settings.autoscale else (1, 1)
             if is_auto:
-                y_unit, scale, units = self._y_scale, 1, settings.prior_scale_[self._is_feature]
+                y_unit, scale, units = self.y_scale, 1, settings.prior_scale_[self._is_feature]
             elif isinstance(scale, str):
                 drawn["prior_scale"] = 2.5 * draw(half_normal)
                 scale = drawn["prior_scale"][:, None, None]

@@ -22,7 +22,7 @@ def load(path):
 def predictions(model, X, y):
     """Collect what a loaded model must reproduce."""
     results = {
-        "coef_samples": model.coef_samples_,
+        "coef_samples": np.delete(model.coef_samples_, model._fitted.columns.groups, axis=-1),
         "rhat": model.diagnostics_.rhat,
         "interval": model.predict_interval(X),
     }
@@ -38,6 +38,19 @@ def predictions(model, X, y):
     return {name: np.array(values) for name, values in results.items()}
 
 
+def inspections(model, X, y):
+    """Collect what depends on the priors and weights of the fit, given all of its rows."""
+    joint = be.joint_distribution(model, X)
+    values = {name: np.full(shape, 0.5) for name, shape in joint.event_shape.items()}
+    values["y"] = np.asarray(y, joint.dtype["y"].as_numpy_dtype)
+    with warnings.catch_warnings(action="ignore"):  # a short run has unreliable rows
+        return {
+            "loo": be.loo(model, X, y).pointwise,
+            "sensitivity": be.prior_sensitivity(model)["mean_shift"].to_numpy(),
+            "joint": joint.log_prob(values).numpy(),
+        }
+
+
 def save():
     """Save one small model of each estimator, with its predictions, never overwriting."""
     rng = np.random.default_rng(0)
@@ -45,14 +58,17 @@ def save():
     y = X.sum(axis=1) + rng.normal(size=60)
     short = {"n_chains": 4, "n_draws": 25, "random_state": 0}
     cases = {
-        "classifier": (be.BayesianLogisticClassifier(**short), np.digitize(y, [1, 2])),
+        "classifier": (
+            be.BayesianLogisticClassifier(class_weight="balanced", **short),
+            np.digitize(y, [1, 2]),
+        ),
         "truncated": (be.BayesianTruncatedRegressor(lower=-5, noise_columns=[0], **short), y),
         "censored": (be.BayesianCensoredRegressor(lower=0, group_columns=[2], **short), y.clip(0)),
     }
     for name, (model, outcome) in cases.items():
         with warnings.catch_warnings(action="ignore"):  # the runs are short to keep the files small
             model.fit(X, outcome)
-        saved = (model, X[:5], outcome[:5], predictions(model, X[:5], outcome[:5]))
+        saved = (model, X, outcome, predictions(model, X, outcome) | inspections(model, X, outcome))
         with open(FOLDER / f"format{FORMAT_VERSION}_{name}.joblib", "xb") as file:
             joblib.dump(saved, file)
 

@@ -112,8 +112,9 @@ def test_a_constant_outcome_is_predicted(rng, value):
 
 def test_bounds_far_narrower_than_the_noise_leave_the_prior(rng):
     X, y = rng.normal(size=(50, 1)), 1 + 1e-9 * rng.random(50)
+    scales = {"prior_scale": 2.5, "intercept_scale": 5, "noise_scale": 1}
     model = BayesianTruncatedRegressor(
-        lower=1, upper=1 + 1e-9, noise_scale=1, autoscale=False, random_state=0
+        lower=1, upper=1 + 1e-9, autoscale=False, random_state=0, **scales
     ).fit(X, y)
     prior = grid_moments(
         lambda w, b: -0.5 * ((w / 2.5) ** 2 + (b / 5) ** 2)[..., 0], (-20, 20), (-40, 40)

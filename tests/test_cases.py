@@ -32,6 +32,7 @@ from sklearn.metrics import classification_report
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
+from sklearn.utils import compute_sample_weight
 
 from bayes_estimators import (
     BayesianCensoredRegressor,
@@ -178,7 +179,8 @@ class TestPublishedAnalyses:
     def test_mode_is_scikit_learns_logistic_regression(self, n_classes):
         X, y = (part[-50 * n_classes : -20] for part in load_iris(return_X_y=True))
         settings = WIDE_PRIORS | {"prior_scale": 0.7, "autoscale": False}
-        model = BayesianLogisticClassifier(class_weight="balanced", **settings).fit(X, y)
+        weight = compute_sample_weight("balanced", y)
+        model = BayesianLogisticClassifier(**settings).fit(X, y, weight)
         reference = LogisticRegression(
             alpha=0.7**-2, class_weight="balanced", solver="newton-cg", tol=1e-10
         ).fit(X, y)
@@ -214,7 +216,8 @@ class TestFaultsOfOtherTools:
         X = rng.normal(size=(100, 2))
         model = BayesianLogisticClassifier(random_state=0).fit(X, X[:, 0] > 0)
         assert model.diagnostics_.converged
-        assert 2 < model.coef_[0, 0] < 6
+        new = rng.normal(size=(2000, 2))
+        assert model.log_predictive_density(new, new[:, 0] > 0).mean() > -0.1
 
     @pytest.mark.parametrize("prior", ["normal", "laplace"])
     def test_relabelled_classes(self, prior):
@@ -233,8 +236,10 @@ class TestFaultsOfOtherTools:
 
     def test_exponential_outcomes_converge_or_warn(self, rng):
         y = rng.exponential(size=200)
-        model = BayesianTruncatedRegressor(lower=0, random_state=0)
+        scales = {"intercept_scale": 5, "noise_prior_scale": 2.5}
+        model = BayesianTruncatedRegressor(lower=0, autoscale=False, random_state=0, **scales)
         with warnings.catch_warnings(record=True) as caught:
+            warnings.filterwarnings("ignore", "The likelihood has no maximum")
             warnings.simplefilter("always", ConvergenceWarning)
             model.fit(np.zeros((len(y), 1)), y)
         assert bool(caught) != model.diagnostics_.converged
@@ -246,13 +251,13 @@ class TestFaultsOfOtherTools:
             sigma = np.exp(log_sigma)
             mean = -rate * sigma**2
             rows = stats.norm.logpdf(y, mean, sigma) - special.log_ndtr(mean / sigma)
-            prior = stats.norm.logpdf(mean, y.mean(), 5 * y.std())
-            prior += stats.halfnorm.logpdf(sigma, 0, 2.5 * y.std()) + 3 * log_sigma
+            prior = stats.norm.logpdf(mean, 0, 5)
+            prior += stats.halfnorm.logpdf(sigma, 0, 2.5) + 3 * log_sigma
             return rows.sum(-1) + prior[..., 0]
 
         sigma = model.noise_scale_samples_
         draws = np.c_[-model.intercept_samples_ / sigma**2, np.log(sigma)]
-        exact = grid_moments(log_density, (-0.6, 1.4), (-0.2, 2.4), n=101)
+        exact = grid_moments(log_density, (-0.6, 1.4), (-0.3, 2.4), n=101)
         assert_same_moments(chain_moments(draws, model.n_chains), exact)
 
 
@@ -307,7 +312,7 @@ class TestStructure:
         model = BayesianTruncatedRegressor(group_columns=[1], random_state=0)
         model.fit(np.c_[x, group], rng.normal(2 * x + intercepts[group]))
         scales = model.group_scale_samples_["x1"], model.noise_scale_samples_
-        assert_recovers(as_columns(model.coef_samples_, *scales), [2, 0.5, 1])
+        assert_recovers(as_columns(model.coef_samples_[:, 0], *scales), [2, 0.5, 1])
         levels = model.group_intercept_samples_["x1"]
         assert_within(levels.mean(axis=0), intercepts, levels.std(axis=0))
 
@@ -328,7 +333,7 @@ class TestStructure:
         search = GridSearchCV(pipeline, grid, cv=3, error_score="raise").fit(X, y)
         model = search.best_estimator_[-1]
         assert model.prior_scale == 2.5
-        assert_recovers(model.coef_samples_, [0.1 * X["dose"].std()])
+        assert_recovers(model.coef_samples_[:, :1], [0.1 * X["dose"].std()])
         assert np.all(search.predict(X) > X["limit"])
         assert np.all(search.predict(X.assign(limit=20.0)) > 20)
 

@@ -33,7 +33,7 @@ def changed(array, index, value):
         ({"prior": tfp.distributions.Poisson(3.0)}, "continuous; got Poisson"),
         ({"prior": tfp.distributions.Normal(0.0, -1.0)}, "no finite density"),
         ({"prior_scale": 0}, "prior_scale must be a positive.*got 0"),
-        ({"prior_scale": "auto"}, "prior_scale.*'learn'"),
+        ({"prior_scale": "wide"}, "prior_scale.*'learn'"),
         ({"prior_scale": [1, 2]}, r"shape \(2,\), but X has 3"),
         ({"prior_scale": [1, -2, 1]}, r"prior_scale\[1\].*-2"),
         ({"prior_df": -1}, "prior_df"),

@@ -111,14 +111,6 @@ def test_forms_of_labels(form):
     assert model.score(X, form(Y > 0)) == plain.score(X, Y > 0)
 
 
-def test_class_weight_multiplies_the_row_weights():
-    high = Y > 3
-    balanced = BayesianLogisticClassifier(class_weight="balanced", prediction="map").fit(X, high)
-    weight = np.where(high, 30 / high.sum(), 30 / (~high).sum())
-    weighted = BayesianLogisticClassifier(prediction="map").fit(X, high, weight)
-    np.testing.assert_allclose(balanced.coef_, weighted.coef_, rtol=1e-6)
-
-
 LETTERS = np.array(list("abcdefghi"))[X[:, 0].astype(int)]
 TABLE = {"a": LETTERS, "b": X[:, 1], "flag": X[:, 2]}
 

@@ -128,7 +128,8 @@ def test_summary_has_every_parameter_with_its_own_diagnostics(name):
     assert table.index.tolist() == diagnostics.parameter_names
     assert_array_equal(table["rhat"], diagnostics.rhat)
     assert_array_equal(table["ess_tail"], diagnostics.ess_tail)
-    first = model.coef_samples_.reshape(len(model.coef_samples_), -1)[:, 0]
+    weights = model.coef_samples_.reshape(len(model.coef_samples_), -1)
+    first = weights[:, int(name == "censored")]  # whose first column is a grouping
     assert_describes(table.iloc[0], first, model.n_chains)
     assert table["p_sign"].iloc[0] == max((first > 0).mean(), (first < 0).mean())
     short = table[~table.index.str.startswith("group_intercept")]

@@ -147,6 +147,7 @@ def test_tails_that_cannot_be_fitted_are_left_alone():
 def test_never_holds_rows_times_draws():
     model, X, y, _ = fitted("binary")
     index = np.arange(3000) % len(y)
+    model = clone(model).fit(X.iloc[index], y[index])
     tracemalloc.start()
     loo(model, X.iloc[index], y[index])
     peak = tracemalloc.get_traced_memory()[1]
@@ -156,8 +157,15 @@ def test_never_holds_rows_times_draws():
 
 def test_refuses_rows_that_cannot_have_been_fitted():
     model, X, y, _ = fitted("censored")
+    with pytest.raises(ValueError, match=r"not those of the fit.*log_density_scorer"):
+        loo(model, X, np.where(np.arange(len(y)) == 3, y + 0.01, y))
+    with pytest.raises(ValueError, match="weights total 60, and those of the fit totalled 120"):
+        loo(model, X[:60], y[:60])
+    with pytest.raises(ValueError, match="not those of the fit"):
+        loo(model, X, y, np.resize([0.5, 1.5], len(y)))
     with pytest.raises(ValueError, match=r"outside the bounds in 1 of 120 rows.*row 3"):
-        loo(model, X, np.where(np.arange(len(y)) == 3, 9, y))
+        loo(model, X.assign(limit=np.where(X.index == 3, y[3] + 1e-3, X["limit"])), y)
+    assert_allclose(loo(model, X[::-1], y[::-1]).elpd, loo(model, X, y).elpd)
     with pytest.raises(ValueError, match=r"new to the model.*log_density_scorer"):
         loo(model, X.assign(site="new"), y)
     with pytest.raises(ValueError, match="inconsistent numbers of samples"):
@@ -177,8 +185,9 @@ def test_compare_refuses_what_is_not_comparable():
     result = loo(model, X, y)
     with pytest.raises(ValueError, match="differ in y"):
         compare({"a": result, "b": model}, X[::-1], y[::-1])
+    doubled = np.full(len(y), 2)
     with pytest.raises(ValueError, match="differ in sample_weight"):
-        compare({"a": result, "b": model}, X, y, np.full(len(y), 2))
+        compare({"a": result, "b": clone(model).fit(X, y, doubled)}, X, y, doubled)
     with pytest.raises(ValueError, match="'b' needs X and y"):
         compare({"a": result, "b": model})
     with pytest.raises(ValueError, match="must be a dict"):

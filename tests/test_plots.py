@@ -99,11 +99,13 @@ def test_regression_shows_the_models_predictions_at_a_typical_row():
     model, X, y, _ = fitted("censored")
     display = RegressionDisplay.from_estimator(model, X, y, feature="dose", coverage=0.5, n_lines=3)
     typical = {name: np.sort(X[name])[len(X) // 2] for name in X}
-    typical |= {"site": X["site"].value_counts().index[0], "dose": display.grid}
+    typical |= {"site": "new", "batch no.": -1, "dose": display.grid}
     rows = type(X)(typical)
     assert_allclose(display.grid[[0, -1]], [X["dose"].min(), X["dose"].max()])
     assert_allclose(line(display.ax_, "mean of observed y"), model.predict(rows))
-    assert_allclose(line(display.ax_, "posterior lines"), model.predict_draws(rows, latent=True)[0])
+    features = ["age", "dose", "member"]
+    population = model.intercept_samples_[0] + rows[features] @ model.coef_samples_[0, 1:4]
+    assert_allclose(line(display.ax_, "population lines"), population)
     assert_allclose(display.interval, model.predict_interval(rows, 0.5))
     assert_array_equal(np.array(display.bounds)[:, 0], [typical["limit"], 4])
     assert len(display.ax_.lines) == 3 + 1 + 2
@@ -165,7 +167,7 @@ def test_errors_name_the_way_out(monkeypatch):
 
 def test_scikit_learns_decision_boundary_and_calibration():
     model, X, y, _ = fitted("binary")
-    calibration = CalibrationDisplay.from_estimator(model, X, y, n_bins=5)
+    calibration = CalibrationDisplay.from_estimator(model, X, y, n_bins=5, strategy="quantile")
     assert_allclose(calibration.y_prob, model.predict_proba(X)[:, 1])
     X = X.to_numpy()[:, :2]
     model = clone(model).fit(X, y)

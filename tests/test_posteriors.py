@@ -33,10 +33,11 @@ from bayes_estimators.model import build
 from bayes_estimators.sampler.chains import Chains
 from benchmarks.planted import BUGS, planted
 from benchmarks.small_models import SMALL_MODELS
-from benchmarks.stated_model import StatedModel, as_scalars
+from benchmarks.stated_model import StatedModel, as_scalars, robust_centre_and_scale
 
 tfd = tfp.distributions
 LONG_RUN = {"n_draws": 2000, "random_state": 0}
+LITERAL = {"autoscale": False, "prior_scale": 2.5, "intercept_scale": 5, "noise_prior_scale": 2.5}
 
 
 @contextmanager
@@ -123,7 +124,7 @@ def conjugate_normal():
     y = rng.normal(X @ [1, -1, 0.05] + 3, 1.5)
     scales = np.array([0.5, 2, 0.03])
     exact = normal_linear_moments(np.c_[X, np.ones(25)], y, [(0, np.r_[scales, 5], 1.5)])
-    settings = {"autoscale": False, "prior_scale": scales, "noise_scale": 1.5}
+    settings = LITERAL | {"prior_scale": scales, "noise_scale": 1.5}
     return BayesianTruncatedRegressor(**settings, **LONG_RUN), X, y, exact
 
 
@@ -191,7 +192,8 @@ def test_multinomial_matches_tfps_nuts(rng):
         "b": tfd.Normal(np.zeros(3), 1),
         "y": lambda w, b: tfd.Categorical(logits=tf.matmul(X, w, transpose_b=True) + b),
     }
-    model = BayesianLogisticClassifier(autoscale=False, intercept_scale=1, **LONG_RUN).fit(X, y)
+    scales = {"autoscale": False, "prior_scale": 1, "intercept_scale": 1}
+    model = BayesianLogisticClassifier(**scales, **LONG_RUN).fit(X, y)
     # The stored draws lack the mean over classes, which is independent of the data.
     lost = rng.normal(0, 3**-0.5, (len(model.coef_samples_), 1, 3))
     draws = np.dstack([model.coef_samples_, model.intercept_samples_])
@@ -254,7 +256,7 @@ def raw_rows():
     rng = np.random.default_rng(0)
     X = np.c_[rng.normal(200, 30, 10), rng.choice([1.0, 1.01], 10), np.arange(10) % 3]
     y = rng.normal(0.5 * X[:, 0] + 5 * X[:, 2], 15)
-    return X, y, rng.uniform(0.3, 1.2, 10)
+    return X, y, rng.integers(1, 3, 10)
 
 
 NARROW = {"prior_scale": 0.6, "intercept_scale": 0.7, "noise_prior_scale": 0.8}
@@ -312,7 +314,7 @@ def test_more_features_than_rows(rng):
     y = rng.normal(X @ rng.normal(0, 0.2, 40) + 1)
     prior_sd = np.r_[np.full(40, 0.2), 5]
     grid = [(log_w, prior_sd, sigma, sigma) for log_w, sigma in half_normal_grid(2.5, 1e-4, 12, 99)]
-    model = BayesianTruncatedRegressor(autoscale=False, prior_scale=0.2, **LONG_RUN).fit(X, y)
+    model = BayesianTruncatedRegressor(**LITERAL | {"prior_scale": 0.2}, **LONG_RUN).fit(X, y)
     exact = normal_linear_moments(np.c_[X, np.ones(12)], y, grid)
     assert_same_moments(fitted_moments(model), exact)
 
@@ -322,7 +324,7 @@ def test_more_features_than_rows_leave_no_funnel_as_sigma_falls(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(12, 40))
     y = rng.normal(X @ rng.normal(0, 0.2, 40) + 1)
-    model = BayesianTruncatedRegressor(autoscale=False, prior_scale=0.2, random_state=seed)
+    model = BayesianTruncatedRegressor(**LITERAL | {"prior_scale": 0.2}, random_state=seed)
     assert model.fit(X, y).diagnostics_.n_gradients < 100_000  # a funnel takes ten times as many
 
 
@@ -334,7 +336,7 @@ def test_learned_scale_with_more_features_than_rows(rng):
         for log_w, scale in half_normal_grid(2.5, 0.01, 5, 99)
     ]
     model = BayesianTruncatedRegressor(
-        autoscale=False, prior_scale="learn", noise_scale=1, **LONG_RUN
+        **LITERAL | {"prior_scale": "learn"}, noise_scale=1, **LONG_RUN
     ).fit(X, y)
     draws = as_columns(model.coef_samples_, model.intercept_samples_, model.prior_scale_samples_)
     exact = normal_linear_moments(np.c_[X, np.ones(25)], y, grid)
@@ -350,10 +352,12 @@ def test_unequal_groups_with_unknown_noise(rng):
         for log_tau, tau in half_normal_grid(2.5, 1e-4, 10, 70)
         for log_sigma, sigma in half_normal_grid(2.5, 0.5, 2, 25)
     ]
-    model = BayesianTruncatedRegressor(autoscale=False, group_columns=[1], **LONG_RUN)
+    model = BayesianTruncatedRegressor(
+        group_columns=[1], group_prior_scale=2.5, **LITERAL, **LONG_RUN
+    )
     model.fit(np.c_[x, group], y)
     draws = as_columns(
-        model.coef_samples_,
+        model.coef_samples_[:, 0],
         model.intercept_samples_,
         model.group_intercept_samples_["x1"],
         model.group_scale_samples_["x1"],
@@ -368,7 +372,7 @@ def test_rows_in_several_blocks(rng):
     y = rng.normal(X @ [1, 2, 3])
     prior_sd = np.r_[2.5, 2.5, 2.5, 5]
     grid = [(log_w, prior_sd, sigma, sigma) for log_w, sigma in half_normal_grid(2.5, 0.9, 1.1)]
-    model = BayesianTruncatedRegressor(autoscale=False, random_state=0).fit(X, y)
+    model = BayesianTruncatedRegressor(**LITERAL, random_state=0).fit(X, y)
     exact = normal_linear_moments(np.c_[X, np.ones(len(X))], y, grid)
     assert_same_moments(fitted_moments(model), exact)
 
@@ -383,11 +387,12 @@ def test_sparse_storage(rng):
     with mock.patch.object(build, "Design", wraps=build.Design) as design:
         model.fit(sparse.csr_array(X), y)
     assert design.call_args_list[0].args[1].shape == X.T.shape, "the features were made dense"
-    prior_sd = y.std() * np.r_[0.03 / X.std(axis=0), 0.02]
-    centred = np.c_[X - X.mean(axis=0), np.ones(len(X))]
+    centres, scales = np.transpose([robust_centre_and_scale(x, True) for x in X.T])
+    prior_sd = y.std() * np.r_[0.03 / scales, 0.02]
+    centred = np.c_[X - centres, np.ones(len(X))]
     exact = normal_linear_moments(centred, y - y.mean(), [(0, prior_sd, 1.0)])
-    at_means = model.intercept_samples_ + model.coef_samples_ @ X.mean(axis=0) - y.mean()
-    found = chain_moments(as_columns(model.coef_samples_, at_means), model.n_chains)
+    at_centres = model.intercept_samples_ + model.coef_samples_ @ centres - y.mean()
+    found = chain_moments(as_columns(model.coef_samples_, at_centres), model.n_chains)
     assert_same_moments(found, exact)
 
 
@@ -405,7 +410,7 @@ def test_map_is_the_mode_in_the_users_units(prior, log_prior, rng):
     X = rng.normal(size=(30, 2))
     y = np.abs(rng.normal(X[:, 0] + 2))
     model = BayesianTruncatedRegressor(
-        lower=0, prior=prior, prior_scale=0.25, autoscale=False, prediction="map", random_state=0
+        lower=0, prior=prior, prediction="map", random_state=0, **LITERAL | {"prior_scale": 0.25}
     ).fit(X, y)
 
     def loss(point):

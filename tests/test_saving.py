@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import skops.io
 from processes import run_script
-from saved_models import FOLDER, load, predictions
+from saved_models import FOLDER, inspections, load, predictions
 
 from bayes_estimators import BayesianLogisticClassifier, BayesianTruncatedRegressor
 from bayes_estimators.estimators.fitted import FORMAT_VERSION
@@ -18,7 +18,7 @@ FILES = sorted(FOLDER.glob("*.joblib"))
 
 
 def assert_reproduces(model, X, y, expected):
-    found = predictions(model, X, y)
+    found = predictions(model, X, y) | (inspections(model, X, y) if "loo" in expected else {})
     for name, values in found.items():
         np.testing.assert_allclose(values, expected[name], rtol=1e-6, atol=1e-9, err_msg=name)
 

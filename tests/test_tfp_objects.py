@@ -14,6 +14,7 @@ from bayes_estimators import joint_distribution
 from bayes_estimators.arrays import NUMPY
 from bayes_estimators.families.truncated import Truncated
 from bayes_estimators.probability import tf, tfp
+from benchmarks.stated_model import StatedModel, robust_centre_and_scale
 
 SEED = (0, 0)
 
@@ -199,11 +200,13 @@ def test_prior_predictive_draws_follow_the_documented_priors():
     w, b, sigma, outcome = (sample[key].numpy() for key in ("w", "b", "sigma", "y"))
     line = b + w @ X.iloc[0]
     bounds = ((bound - line) / sigma for bound in (5, 16))
+    centres, scales = np.transpose([robust_centre_and_scale(X[name], True) for name in X])
+    unit = StatedModel(model, X.to_numpy(), y=y).y_scale
     for uniforms in (
-        stats.norm.cdf(w[:, 0], 0, 2.5 * y.std() / X["age"].std(ddof=0)),
-        stats.norm.cdf(w[:, 2], 0, 2.5 * y.std() / 3),
-        stats.norm.cdf(b + w @ X.mean(), y.mean(), 5 * y.std()),
-        stats.halfnorm.cdf(sigma, scale=2.5 * y.std()),
+        stats.norm.cdf(w[:, 0], 0, 2.5 * unit / scales[0]),
+        stats.norm.cdf(w[:, 2], 0, 2.5 * unit / 3),
+        stats.norm.cdf(b + w @ centres, y.mean(), 5 * unit),
+        stats.halfnorm.cdf(sigma, scale=model.noise_prior_scale_),
         stats.truncnorm.cdf(outcome[:, 0], *bounds, line, sigma),
     ):
         assert stats.kstest(uniforms, "uniform").pvalue > 1e-4

@@ -14,7 +14,8 @@ from scipy import sparse, special
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 
 from bayes_estimators import BayesianLogisticClassifier, BayesianTruncatedRegressor, to_arviz
-from bayes_estimators.sampler import approximation, pace, run
+from bayes_estimators.model import preparation, start
+from bayes_estimators.sampler import pace
 from bayes_estimators.sampler.chains import Chains, flat
 from bayes_estimators.sampler.density import Density
 from bayes_estimators.sampler.layout import lay_out
@@ -50,7 +51,7 @@ def refit_metric(chains, window, n_draws):
 
 def test_sites_give_a_normal_posterior_exactly_from_fewer_draws_than_parameters(rng):
     X = rng.normal(size=(400, 30)) @ rng.normal(size=(30, 30))
-    model = BayesianTruncatedRegressor(noise_scale=2.0, random_state=0)
+    model = BayesianTruncatedRegressor(noise_scale=2.0, prior_scale=2.5, random_state=0)
     chains, window = last_window(model, X, X[:, 0], sample_weight=rng.uniform(0.5, 3, 400))
     found, exact = refit_metric(chains, window, 2), chains.metric  # the mode's
     spreads = np.linalg.svd(found.factor @ np.linalg.inv(exact.factor), compute_uv=False)
@@ -95,15 +96,17 @@ def test_averaged_metrics_have_the_mean_covariance_however_unlike_their_scales(r
 def test_under_a_cauchy_prior_a_large_model_starts_where_newtons_steps_lead(rng, monkeypatch):
     X = np.cumsum(rng.normal(size=(1500, 150)) * np.r_[1, [0.05] * 149], axis=1)
     y = X @ rng.normal(size=150) + rng.normal(size=1500)
-    estimator = BayesianTruncatedRegressor(prior="student_t", prior_df=1, autoscale=False)
+    estimator = BayesianTruncatedRegressor(
+        prior="student_t", prior_df=1, prior_scale=2.5, autoscale=False
+    )
     with (
-        mock.patch.object(run, "find_start", side_effect=InterruptedError) as stopped,
+        mock.patch.object(preparation, "heaviest_mode", side_effect=InterruptedError) as stopped,
         pytest.raises(InterruptedError),
     ):
         estimator.fit(X * 10 ** rng.uniform(-3, 3, 150), y)
-    found = approximation.find_start(*stopped.call_args.args)
-    monkeypatch.setattr(approximation, "_COSTLY_MATRIX", np.inf)
-    np.testing.assert_array_equal(found.u, approximation.find_start(*stopped.call_args.args).u)
+    found = start.find_start(stopped.call_args.args[0])
+    monkeypatch.setattr(start, "_COSTLY_MATRIX", np.inf)
+    np.testing.assert_array_equal(found.u, start.find_start(stopped.call_args.args[0]).u)
 
 
 def rare_feature(rng, n_rows):
@@ -112,7 +115,16 @@ def rare_feature(rng, n_rows):
     return X, (X[:, 0] > rng.logistic(size=n_rows)) | (X[:, 1] > 0)
 
 
-def test_a_posterior_with_walls_is_exact(rng):
+@pytest.fixture
+def unconstrained(monkeypatch):
+    """Leave steep rows to the sub-steps, as when the constraining transform doesn't apply."""
+    monkeypatch.setattr("bayes_estimators.sampler.approximation.constrained", lambda point: None)
+
+
+@pytest.mark.parametrize("remedy", ["sub-steps", "transform"])
+def test_a_posterior_with_walls_is_exact(rng, remedy, request):
+    if remedy == "sub-steps":
+        request.getfixturevalue("unconstrained")
     X, y = rare_feature(rng, 5000)
 
     def log_density(first, second):
@@ -123,9 +135,9 @@ def test_a_posterior_with_walls_is_exact(rng):
     # The second weight's grid must resolve a wall of width 0.005.
     exact = grid_moments(log_density, (0.7, 1.3), (-0.05, 4.6), n=(41, 4000))
     settings = {"autoscale": False, "fit_intercept": False, "n_draws": 2000, "random_state": 0}
-    model = BayesianLogisticClassifier(**settings)
+    model = BayesianLogisticClassifier(prior_scale=1, **settings)
     chains, _ = last_window(model, X, y)
-    assert chains.walls is not None
+    assert chains.walls if remedy == "sub-steps" else chains.model.parameters.constraints
     assert_same_moments(fitted_moments(model), exact, limit=4)
 
 
@@ -141,6 +153,7 @@ def test_walls_that_the_first_metric_does_not_reach_are_found_in_warm_up(seed):
     assert stopped.call_args.args[0].chains.walls is not None
 
 
+@pytest.mark.usefixtures("unconstrained")
 @pytest.mark.parametrize("form", ["dense", "sparse", "classes"])
 def test_the_walls_force_is_their_rows_part_of_the_gradient(rng, form):
     X, y = rare_feature(rng, 8000)
@@ -148,7 +161,9 @@ def test_the_walls_force_is_their_rows_part_of_the_gradient(rng, form):
         X = sparse.hstack([X, sparse.random_array((len(X), 70), density=0.02, rng=rng)])
     if form == "classes":
         X, y = np.c_[X, rng.normal(size=(len(X), 70))], y + 2 * (np.arange(len(X)) % 9 == 8)
-    model = BayesianLogisticClassifier(autoscale=False, random_state=0)
+    model = BayesianLogisticClassifier(
+        autoscale=False, prior_scale=1, intercept_scale=5, random_state=0
+    )
     chains, _ = last_window(model, X, y)
     likelihood, metric, walls = chains.model.likelihood, chains.metric, chains.walls
     z = rng.normal(size=(1, chains.model.parameters.size))

@@ -180,7 +180,9 @@ class Parameters:
             ),
             strict=True,
         )
-        return Unpacked(list(coordinates), hypers, sum([*log_priors[1:], *log_jacobians], log_priors[0]))
+        return Unpacked(
+            list(coordinates), hypers, sum([*log_priors[1:], *log_jacobians], log_priors[0])
+        )
 
     def pack(self, coordinates: list[Array], hypers: list[Array]) -> Array:
         """Undo `unpack`, where there are no constraints."""

@@ -1,5 +1,6 @@
 """Any scalar continuous TensorFlow Probability distribution as the prior of each weight."""
 
+import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from bayes_estimators.arrays import Array, Ops, Tensor
 from bayes_estimators.priors.base import Prior, TfpForm
+from bayes_estimators.priors.copying import copyable
 from bayes_estimators.probability import tf, tfp
 
 _SIGMAS = (0.16, 0.5, 0.84)  # a normal's mean, and a standard deviation to each side
@@ -107,6 +109,7 @@ class FromDistribution(Prior):
     @classmethod
     def of(cls, distribution: Any) -> FromDistribution:
         """Check a distribution, and choose the coordinate that puts its bulk near [-1, 1]."""
+        distribution = copy.deepcopy(copyable(distribution))  # reading a shape caches it in place
         if distribution.batch_shape != [] or distribution.event_shape != []:
             raise ValueError(
                 f"prior must be a scalar distribution; got batch shape {distribution.batch_shape} "
