@@ -9,6 +9,7 @@ from benchmarks.workloads import Workload
 
 NAME = "bayes_estimators"
 
+_BOUND_COLUMNS = ("lower_column", "upper_column")
 _PARAMETERS = ("coef", "intercept", "noise_scale", "noise_coef", "prior_scale", "global_scale")
 
 
@@ -22,6 +23,9 @@ def make_estimator(workload: Workload, seed: int) -> Any:
 def fitted_draws(model: Any) -> Draws:
     """A fitted estimator's draws, under the names that the peers use."""
     samples = {name: getattr(model, f"{name}_samples_", None) for name in _PARAMETERS}
+    reserved = [*(model.group_columns or ()), *map(vars(model).get, _BOUND_COLUMNS)]
+    names = getattr(model, "feature_names_in_", range(model.n_features_in_))
+    samples["coef"] = samples["coef"][..., [name not in reserved for name in names]]
     for index, column in enumerate(model.group_levels_ if model.group_columns else ()):
         samples[f"group_scale_{index}"] = model.group_scale_samples_[column]
         samples[f"group_intercept_{index}"] = model.group_intercept_samples_[column]

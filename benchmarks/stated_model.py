@@ -19,7 +19,7 @@ def robust_centre_and_scale(column: np.ndarray, centred: bool) -> tuple[float, f
     """Return the units of an unweighted column."""
     median = np.median(column) * centred
     distances = np.abs(column - median)
-    if len(set(column)) <= 2:
+    if np.isin(column, [column.min(), column.max()]).all():
         scale = (np.ptp(column) if centred else distances.max()) or 1.0
     else:
         scale = 1.4826 * np.median(distances[distances > 0])

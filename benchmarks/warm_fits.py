@@ -2,6 +2,7 @@
 
 import signal
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,9 @@ def _prepare(
         signal.setitimer(signal.ITIMER_REAL, time_limit + _COMPILATION_SECONDS)
         ours.make_estimator(workload, _COMPILATION_SEED).fit(X, y)
         return lambda seed: ours.make_estimator(workload, seed).fit(X, y), ours.fitted_draws
-    problem, units = standardise(X, y, workload.estimator, workload.params)
+    with warnings.catch_warnings(action="ignore"):  # only its priors' scales are wanted
+        fitted = ours.make_estimator(workload, 0).set_params(n_draws=4, n_warmup=4).fit(X, y)
+    problem, units = standardise(X, y, workload.estimator, workload.params, fitted)
     sample = peers.prepare(sampler, problem)
     return sample, lambda draws: draws._replace(parameters=units.restore(draws.parameters))
 

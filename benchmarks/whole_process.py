@@ -18,7 +18,7 @@ N_FOLDS = 5
 class PeerClassifier(ClassifierMixin, BaseEstimator):
     """A thin wrapper round a peer, which compiles once per shape. It predicts two classes."""
 
-    def __init__(self, peer: str, random_state: int, prior_scale: float = 1.0) -> None:
+    def __init__(self, peer: str, random_state: int, prior_scale: float = 2.5) -> None:
         self.peer = peer
         self.random_state = random_state
         self.prior_scale = prior_scale

@@ -24,7 +24,7 @@ def test_unseen_levels_are_independent_and_their_rows_share_an_effect(sleep):
     assert_allclose(np.cov(z[:, :2].T), np.eye(2), atol=5 * np.sqrt(2 / len(z)))
     assert_array_equal(effects[:, 0], effects[:, 2])
     assert_array_equal(sleep.predict_draws(new[1:2])[:, 0], sleep.predict_draws(new)[:, 1])
-    first, second, again = sleep.sample_y(new, 4000, random_state=0).T
+    first, second, again = sleep.sample_y(new, 4000, random_state=0)
     assert np.corrcoef(first, second)[0, 1] < 0.15 < 0.4 < np.corrcoef(first, again)[0, 1]
 
 

@@ -71,14 +71,15 @@ def test_includes_the_truncations_normaliser():
 def test_matches_exact_refits(kind):
     model, X, y, _ = fitted("truncated" if kind == "truncated" else "binary")
     X, y, weight = X[:30], y[:30], np.ones(30)
-    # With autoscale each refit would have slightly different priors.
-    model = clone(model).set_params(prior_scale=0.5, autoscale=False)
-    if kind != "truncated":
+    # With scales that follow the data, each refit would have slightly different priors.
+    model = clone(model).set_params(prior_scale=0.5, intercept_scale=5, autoscale=False)
+    if kind == "truncated":
+        model.set_params(noise_prior_scale=2.5)
+    else:
         weight = np.resize([1, 3, 0.5], 30)
-        model.set_params(class_weight={"no": 1, "yes": 1.5})
     result = loo(model.fit(X, y, sample_weight=weight), X, y, weight)
     pointwise = log_likelihood(model, X, y)
-    power = np.minimum(weight, 1) * np.where(y.astype(str) == "yes", 1.5, 1)
+    power = np.minimum(weight, 1)
     ratios = np.exp(-power[:, None, None] * pointwise)
     terms = ratios * (np.exp(pointwise - result.pointwise[:, None, None]) - 1)
     own_error = array_stats.mcse(terms, method="mean") / ratios.mean(axis=(1, 2))

@@ -88,7 +88,7 @@ def test_the_horseshoes_global_scale_follows_sigma(rng):
     X, noise = rng.normal(size=(200, 2)), rng.normal(size=200)
     scales = [
         BayesianTruncatedRegressor(
-            prior="horseshoe", prior_scale=1, autoscale=False, random_state=0
+            prior="horseshoe", prior_scale=1, autoscale=False, target_accept=0.95, random_state=0
         )
         .fit(X, size * noise)
         .global_scale_samples_
@@ -108,7 +108,7 @@ def test_spike_and_slab_against_quadrature(z, rng):
     x = rng.normal(size=100)
     y = z * x / np.linalg.norm(x)
     model = BayesianTruncatedRegressor(
-        prior=SPIKE_AND_SLAB, noise_scale=1, fit_intercept=False, n_draws=1000, random_state=0
+        prior=SPIKE_AND_SLAB, noise_scale=1, fit_intercept=False, n_draws=3000, random_state=0
     )
 
     def log_prior(w):

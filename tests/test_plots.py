@@ -195,3 +195,18 @@ def test_displays_take_every_table_that_fit_takes(name, display, convert):
     expected = display.from_estimator(model, X, y, feature="dose")
     found = display.from_estimator(model, convert(X), y, feature="dose")
     assert_allclose(found.interval, expected.interval)
+
+
+@pytest.mark.parametrize("name", ["binary", "truncated"])
+def test_a_predictive_check_counts_weights_as_rows(name):
+    model, X, y, _ = fitted(name)
+    weight = np.arange(len(y)) % 4
+    index = np.repeat(np.arange(len(y)), weight)
+    options = {"n_bins": 1, "n_simulations": 1000, "random_state": 0}
+    weighted = PredictiveCheckDisplay.from_estimator(model, X, y, sample_weight=weight, **options)
+    repeated = PredictiveCheckDisplay.from_estimator(model, X.iloc[index], y[index], **options)
+    assert_array_equal(weighted.observed, repeated.observed)
+    spread = repeated.simulated.std(axis=0).max() + 1
+    for statistic in (np.mean, np.std):
+        found, expected = (statistic(each.simulated, axis=0) for each in (weighted, repeated))
+        assert_allclose(found, expected, atol=5 * spread * np.sqrt(2 / 1000))

@@ -21,7 +21,7 @@ INTERCEPT_RATIO = 2.0  # the intercept's scale over the weights'
 LOGIT_BUDGET = 7.0  # the most prior standard deviation that all weights together give a logit
 COLLINEAR = 10.0  # the variance inflation factor from which textbooks call a column collinear
 ROWS_PER_WEIGHT = 5.0  # to estimate it unaided (Vittinghoff and McCulloch 2007)
-CLEAR_EVIDENCE = 1.0  # the log Bayes factor that widening must win by
+POSITIVE_EVIDENCE, STRONG_EVIDENCE = 1.0, 3.0  # log Bayes factors (Kass and Raftery 1995)
 RIDGE_TILT = 8.0  # the power of 1 / sigma that offsets the ridge, if the bounds hide everything
 _RUNGS = 2.0 ** np.arange(1, 13)
 _MAX_WIDENINGS = 6
@@ -86,8 +86,12 @@ def fit_default_priors(spec: Specification, table: Table) -> tuple[Point, Wideni
     def refit(widening: Widening, values: dict[str, Array] | None = None) -> Point:
         return find_start(build_model(spec, table, choose_units(spec, table, widening)), values)
 
-    widening = Widening()
-    point, n_rows = refit(widening), table.weight.sum()
+    def can_estimate(point: Point, n_weights: int) -> bool:
+        n_rows = point.expansion.information if spec.n_classes else table.weight.sum()
+        return bool(n_rows >= ROWS_PER_WEIGHT * n_weights)
+
+    widening, n_weights = Widening(), table.features.shape[0] + 1
+    point = refit(widening)
     if spec.infers_noise and not shows_scale(point):  # perhaps only at a lesser mode, on the ridge
         unbounded = replace(table, response=Response(table.response.y))
         line = find_start(build_model(spec, unbounded, choose_units(spec, table, widening)))
@@ -96,8 +100,7 @@ def fit_default_priors(spec: Specification, table: Table) -> tuple[Point, Wideni
     # thousandth of its spread. Evidence can't see a weak effect there, but the rows may afford it.
     inflation = variance_inflation(table, spec.intercept_scale is not None)
     collinear = inflation > COLLINEAR
-    n_informative = point.expansion.information if spec.n_classes else n_rows
-    if collinear.any() and n_informative >= ROWS_PER_WEIGHT * collinear.sum():
+    if collinear.any() and can_estimate(point, collinear.sum()):
         factors = np.where(collinear, np.sqrt(inflation), 1.0)
         # The columns' means obey their near-dependence, and their robust centres need not.
         centres, scales, _ = table.feature_units
@@ -107,12 +110,15 @@ def fit_default_priors(spec: Specification, table: Table) -> tuple[Point, Wideni
         point = refit(widening, named_values(point))
     for _ in range(_MAX_WIDENINGS):
         gains = log_bayes_factors(point, _RUNGS)
-        if not gains.max() > CLEAR_EVIDENCE:
+        # The best scale is about the weights' own size, and would still shrink them visibly. But
+        # if the rows can't pin the weights, as when classes are separable, only the prior does.
+        is_pinned = can_estimate(point, point.objective.model.likelihood.n_vectors * n_weights)
+        needed, room = (POSITIVE_EVIDENCE, 2) if is_pinned else (STRONG_EVIDENCE, 1)
+        if not gains.max() > needed:
             break
-        # The best scale is about the weights' own size, and would still shrink them visibly.
-        widening = widening._replace(shared=widening.shared * 2 * _RUNGS[gains.argmax()])
+        widening = widening._replace(shared=widening.shared * room * _RUNGS[gains.argmax()])
         point = refit(widening, named_values(point))
-    if spec.infers_noise and n_rows >= ROWS_PER_WEIGHT * (len(inflation) + 1):
+    if spec.infers_noise and can_estimate(point, n_weights):
         limit = _noise_limit(point, table)
         if limit < WEIGHT_SCALE:
             widening = widening._replace(noise_limit=limit)

@@ -15,7 +15,7 @@ data {
   array[family == 3 ? 0 : N] int label;
   vector[family == 3 ? N : 0] y;
   real lower_bound, upper_bound;
-  real coef_scale, intercept_scale, hyperprior_scale, global_prior_scale;
+  real coef_scale, intercept_scale, noise_prior_scale, hyperprior_scale, global_prior_scale;
   vector[2] slab_prior;
 }
 transformed data {
@@ -56,9 +56,9 @@ transformed parameters {
 model {
   to_vector(z) ~ normal(0, coef_scale);
   intercept ~ normal(0, intercept_scale);
-  noise_scale ~ normal(0, hyperprior_scale);
+  noise_scale ~ normal(0, noise_prior_scale);
   noise_coef ~ std_normal();
-  global_scale ~ cauchy(0, global_prior_scale);
+  global_scale ~ cauchy(0, global_prior_scale * prod(noise_scale));
   slab_variance ~ inv_gamma(slab_prior[1], slab_prior[2]);
   local_scale ~ cauchy(0, 1);
   group_scale ~ normal(0, hyperprior_scale);

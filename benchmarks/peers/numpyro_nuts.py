@@ -17,7 +17,6 @@ from benchmarks.peers.problem import (
     HORSESHOE_GLOBAL_SCALE,
     HORSESHOE_SLAB,
     HYPERPRIOR_SCALE,
-    INTERCEPT_SCALE,
     STUDENT_DF,
     Problem,
     SparseRows,
@@ -27,12 +26,22 @@ numpyro.set_host_device_count(N_CHAINS)
 # Data and prior scale are arguments of the program, so problems of one shape share it.
 jax.tree_util.register_dataclass(
     Problem,
-    data_fields=["X", "y", "prior_scale", "groups", "noise_X", "lower", "upper"],
+    data_fields=[
+        "X",
+        "y",
+        "prior_scale",
+        "intercept_scale",
+        "noise_prior_scale",
+        "groups",
+        "noise_X",
+        "lower",
+        "upper",
+    ],
     meta_fields=["family", "prior", "n_features", "n_classes", "n_levels", "n_below", "n_above"],
 )
 
 
-def _coef(problem: Problem) -> jax.Array:
+def _coef(problem: Problem, sigma: jax.Array) -> jax.Array:
     shape, scale = (*problem.class_shape, problem.n_features), problem.prior_scale
     direct = {
         "normal": dist.Normal,
@@ -45,7 +54,7 @@ def _coef(problem: Problem) -> jax.Array:
     if problem.prior == "learned":
         scale = numpyro.sample("prior_scale", dist.HalfNormal(HYPERPRIOR_SCALE))
     else:
-        global_prior = dist.HalfCauchy(HORSESHOE_GLOBAL_SCALE / len(problem.y) ** 0.5)
+        global_prior = dist.HalfCauchy(sigma * HORSESHOE_GLOBAL_SCALE / len(problem.y) ** 0.5)
         spread = numpyro.sample("global_scale", global_prior)
         spread *= numpyro.sample("local_scale", dist.HalfCauchy(1.0).expand(shape))
         slab_variance = numpyro.sample("slab_variance", dist.InverseGamma(*HORSESHOE_SLAB))
@@ -68,9 +77,8 @@ def _log_mass(lower: jax.Array, upper: jax.Array) -> jax.Array:
     return jnp.log(jnp.abs(erfc(factor * lower) - erfc(factor * upper)))
 
 
-def _observe_normal(problem: Problem, mean: jax.Array) -> None:
+def _observe_normal(problem: Problem, mean: jax.Array, sigma: jax.Array) -> None:
     y, observed = problem.y, problem.observed
-    sigma = numpyro.sample("noise_scale", dist.HalfNormal(HYPERPRIOR_SCALE))
     if problem.noise_X is not None:
         noise_coef = numpyro.sample("noise_coef", dist.Normal().expand(problem.noise_X.shape[:1]))
         sigma *= jnp.exp(noise_coef @ problem.noise_X)
@@ -90,8 +98,11 @@ def _observe_normal(problem: Problem, mean: jax.Array) -> None:
 
 
 def _model(problem: Problem, centred: bool) -> None:
-    X, coef = problem.X, _coef(problem)
-    intercept_prior = dist.Normal(0, INTERCEPT_SCALE).expand(problem.class_shape)
+    sigma = 1.0
+    if problem.family == "normal":
+        sigma = numpyro.sample("noise_scale", dist.HalfNormal(problem.noise_prior_scale))
+    X, coef = problem.X, _coef(problem, sigma)
+    intercept_prior = dist.Normal(0, problem.intercept_scale).expand(problem.class_shape)
     linear_predictor = numpyro.sample("intercept", intercept_prior)[..., None]
     if isinstance(X, SparseRows):
         # XLA is slower when it fuses these gathers into the likelihood.
@@ -107,7 +118,7 @@ def _model(problem: Problem, centred: bool) -> None:
         chosen = linear_predictor * jax.nn.one_hot(problem.y, problem.n_classes, axis=0)
         numpyro.factor("y", chosen.sum(axis=0) - jax.nn.logsumexp(linear_predictor, axis=0))
     else:
-        _observe_normal(problem, linear_predictor)
+        _observe_normal(problem, linear_predictor, sigma)
 
 
 @cache

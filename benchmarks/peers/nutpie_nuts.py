@@ -10,14 +10,13 @@ from benchmarks.peers.problem import (
     HORSESHOE_GLOBAL_SCALE,
     HORSESHOE_SLAB,
     HYPERPRIOR_SCALE,
-    INTERCEPT_SCALE,
     STUDENT_DF,
     Problem,
     SparseRows,
 )
 
 
-def _coef(problem: Problem) -> pt.TensorVariable:
+def _coef(problem: Problem, sigma: pt.TensorVariable) -> pt.TensorVariable:
     shape, scale = (*problem.class_shape, problem.n_features), problem.prior_scale
     if problem.prior == "normal":
         return pm.Normal("coef", 0, scale, shape=shape)
@@ -29,7 +28,8 @@ def _coef(problem: Problem) -> pt.TensorVariable:
     if problem.prior == "learned":
         scale = pm.HalfNormal("prior_scale", HYPERPRIOR_SCALE)
     else:
-        spread = pm.HalfCauchy("global_scale", HORSESHOE_GLOBAL_SCALE / len(problem.y) ** 0.5)
+        usual = sigma * HORSESHOE_GLOBAL_SCALE / len(problem.y) ** 0.5
+        spread = pm.HalfCauchy("global_scale", usual)
         spread *= pm.HalfCauchy("local_scale", 1, shape=shape)
         slab_variance = pm.InverseGamma("slab_variance", *HORSESHOE_SLAB)
         scale *= spread / pt.sqrt(1 + spread**2 / slab_variance)
@@ -44,9 +44,8 @@ def _group_intercepts(index: int, n_levels: int, centred: bool) -> pt.TensorVari
     return pm.Deterministic(name, scale * pm.Normal(f"z_{index}", shape=n_levels))
 
 
-def _observe_normal(problem: Problem, mean: pt.TensorVariable) -> None:
+def _observe_normal(problem: Problem, mean: pt.TensorVariable, sigma: pt.TensorVariable) -> None:
     y, observed = problem.y, problem.observed
-    sigma = pm.HalfNormal("noise_scale", HYPERPRIOR_SCALE)
     if problem.noise_X is not None:
         noise_coef = pm.Normal("noise_coef", shape=problem.noise_X.shape[0])
         sigma *= pt.exp(noise_coef @ problem.noise_X)
@@ -64,8 +63,11 @@ def _observe_normal(problem: Problem, mean: pt.TensorVariable) -> None:
 
 
 def _define_model(problem: Problem, centred: bool) -> None:
-    X, y, coef = problem.X, problem.y, _coef(problem)
-    intercept = pm.Normal("intercept", 0, INTERCEPT_SCALE, shape=problem.class_shape)
+    sigma = 1.0
+    if problem.family == "normal":
+        sigma = pm.HalfNormal("noise_scale", problem.noise_prior_scale)
+    X, y, coef = problem.X, problem.y, _coef(problem, sigma)
+    intercept = pm.Normal("intercept", 0, problem.intercept_scale, shape=problem.class_shape)
     linear_predictor = pt.shape_padright(intercept)
     linear_predictor += X.times(coef) if isinstance(X, SparseRows) else coef @ X
     for index, (levels, n_levels) in enumerate(zip(problem.groups, problem.n_levels, strict=True)):
@@ -78,7 +80,7 @@ def _define_model(problem: Problem, centred: bool) -> None:
         chosen = linear_predictor[y, pt.arange(len(y))]
         pm.Potential("y", chosen - pt.logsumexp(linear_predictor, axis=0))
     else:
-        _observe_normal(problem, linear_predictor)
+        _observe_normal(problem, linear_predictor, sigma)
 
 
 def prepare(problem: Problem, low_rank: bool = False, centred: bool = False) -> Sample:

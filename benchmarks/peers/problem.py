@@ -1,21 +1,21 @@
 """An estimator's model restated on standardised data, as an expert would give it to a peer.
 
-It follows the documented priors and uses none of the library's code, so agreement between the
-posteriors also tests the library's scaling.
+It follows the documented priors, with the scales that a fit reports, and uses none of the
+library's code, so agreement between the posteriors also tests the library's scaling.
 """
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, stats
 
+from benchmarks.stated_model import robust_centre_and_scale
 from benchmarks.workloads import CENSORED, CLASSIFIER
 
-INTERCEPT_SCALE = 5.0
-HYPERPRIOR_SCALE = 2.5  # of the half-normals on the noise, a group's scale and a learned scale
+HYPERPRIOR_SCALE = 2.5  # of the half-normals on a group's scale and a learned scale
 STUDENT_DF = 4.0
-HORSESHOE_GLOBAL_SCALE = 0.2  # over the square root of the number of rows
+HORSESHOE_GLOBAL_SCALE = 0.2  # times sigma, over the square root of the number of rows
 HORSESHOE_SLAB = (2.0, 2.0)  # the inverse gamma on the slab's variance
 
 _FAR = 100.0  # stands in for one row's infinite bound, at which peers' gradients are NaN
@@ -55,6 +55,8 @@ class Problem:
     X: np.ndarray | SparseRows  # (features, rows): XLA is up to 3 times faster with rows last
     y: np.ndarray
     prior_scale: float
+    intercept_scale: float
+    noise_prior_scale: float
     groups: tuple[np.ndarray, ...]  # each row's level in each grouping
     noise_X: np.ndarray | None  # (noise features, rows)
     lower: np.ndarray | None  # truncation bounds, a scalar or one per row
@@ -78,7 +80,7 @@ class Units:
     x_scale: np.ndarray
     y_mean: float
     y_scale: float
-    noise_features: list[int]
+    noise_scale: np.ndarray
 
     def restore(self, standard: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         """A peer's draws in the user's units, less its auxiliary parameters."""
@@ -86,7 +88,7 @@ class Units:
             "coef": self.y_scale / self.x_scale,
             "intercept": self.y_scale,
             "noise_scale": self.y_scale,
-            "noise_coef": 1 / self.x_scale[self.noise_features],
+            "noise_coef": 1 / self.noise_scale,
             "prior_scale": 1.0,
             "global_scale": 1.0,
             "group_scale": self.y_scale,
@@ -102,9 +104,12 @@ class Units:
 
 
 def standardise(
-    X: Any, y: np.ndarray, estimator: str, params: dict[str, Any]
+    X: Any, y: np.ndarray, estimator: str, params: dict[str, Any], fitted: Any = None
 ) -> tuple[Problem, Units]:
-    """The model that ``estimator(**params)`` fits to X and y."""
+    """The model that ``estimator(**params)`` fits to X and y.
+
+    `fitted` tells the automatic scales. A classifier with a numeric `prior_scale` can do without.
+    """
     if unknown := set(params) - _PARAMS:
         raise ValueError(f"The peers' models don't cover the parameters {sorted(unknown)}.")
     columns = _Columns(X, params)
@@ -122,19 +127,31 @@ def standardise(
         y_mean, y_scale = 0.0, 1.0
     else:
         classes, family = (), "normal"
-        y_mean, y_scale = map(float, _mean_and_scale(y))
+        y_mean, y_scale = float(y.mean()), float(y.std())
         y = (y - y_mean) / y_scale
 
     def standard_bound(bound: np.ndarray | float) -> np.ndarray | None:
         return None if np.isinf(bound).all() else np.clip((bound - y_mean) / y_scale, -_FAR, _FAR)
 
-    design, x_mean, x_scale = _standard_design(columns.features()[order])
-    noise = [columns.feature_names.index(name) for name in params.get("noise_columns", ())]
+    features = columns.features()[order]
+    by_column = features.T.tocsr() if sparse.issparse(features) else features.T
+    dense_columns = (c.toarray().ravel() if sparse.issparse(c) else c for c in by_column)
+    x_mean, x_scale = np.transpose([robust_centre_and_scale(c, True) for c in dense_columns])
+    prior_scale = params.get("prior_scale", "auto")
+    intercept_scale, noise_prior_scale = 5.0, HYPERPRIOR_SCALE
+    if fitted is not None:
+        intercept_scale = fitted.intercept_scale_ / y_scale
+        noise_prior_scale = getattr(fitted, "noise_prior_scale_", 1.0) / y_scale
+    if prior_scale != "learn" and fitted is not None:  # units in which the weights share a scale
+        scales = fitted.prior_scale_[columns.is_feature] / y_scale
+        prior_scale = np.exp(np.mean(np.log(scales * x_scale)))
+        x_scale = prior_scale / scales
+    noise = np.array([columns[name][order] for name in params.get("noise_columns", ())])
+    noise_scale = noise.std(axis=1) if len(noise) else np.empty(0)
     groups = [
         np.unique(columns[name], return_inverse=True)[1][order]
         for name in params.get("group_columns", ())
     ]
-    prior_scale = params.get("prior_scale", 1.0 if estimator == CLASSIFIER else 2.5)
     problem = Problem(
         family=family,
         prior="learned" if prior_scale == "learn" else params.get("prior", "normal"),
@@ -143,15 +160,17 @@ def standardise(
         n_levels=tuple(int(group.max()) + 1 for group in groups),
         n_below=int(np.sum(censoring < 0)),
         n_above=int(np.sum(censoring > 0)),
-        X=design,
+        X=_standard_design(features, x_mean, x_scale),
         y=y[order],
         prior_scale=1.0 if prior_scale == "learn" else float(prior_scale),
+        intercept_scale=float(intercept_scale),
+        noise_prior_scale=float(noise_prior_scale),
         groups=tuple(groups),
-        noise_X=design[noise] if noise else None,
+        noise_X=stats.zscore(noise, axis=1) if len(noise) else None,
         lower=standard_bound(lower),
         upper=standard_bound(upper),
     )
-    return problem, Units(x_mean, x_scale, y_mean, y_scale, noise)
+    return problem, Units(x_mean, x_scale, y_mean, y_scale, noise_scale)
 
 
 class _Columns:
@@ -163,6 +182,7 @@ class _Columns:
         names = X.columns if self.is_frame else range(X.shape[1])
         reserved = [params.get("lower_column"), params.get("upper_column")]
         reserved += params.get("group_columns", ())
+        self.is_feature = np.array([name not in reserved for name in names])
         self.feature_names = [name for name in names if name not in reserved]
 
     def __getitem__(self, key: Any) -> Any:
@@ -176,23 +196,12 @@ class _Columns:
         return self.params.get(side, default) if column is None else self[column]
 
 
-def _mean_and_scale(column: np.ndarray) -> tuple[float, float]:
-    """The scale is the standard deviation; for two values, their distance; for one value, 1."""
-    low, high = column.min(), column.max()
-    if np.all((column == low) | (column == high)):
-        return column.mean(), (high - low) or 1.0
-    return column.mean(), column.std()
-
-
-def _standard_design(X: Any) -> tuple[np.ndarray | SparseRows, np.ndarray, np.ndarray]:
+def _standard_design(X: Any, mean: np.ndarray, scale: np.ndarray) -> np.ndarray | SparseRows:
     if not sparse.issparse(X):
-        mean, scale = np.transpose([_mean_and_scale(column) for column in X.T])
-        return ((X - mean) / scale).T.copy(), mean, scale
-
-    by_column, X = sparse.csr_matrix(X.T), sparse.csr_matrix(X)
-    mean, scale = np.transpose([_mean_and_scale(column.toarray()) for column in by_column])
+        return ((X - mean) / scale).T.copy()
+    X = sparse.csr_matrix(X)
     counts = np.diff(X.indptr)
     stored = np.arange(counts.max()) < counts[:, None]
     columns, values = np.zeros(stored.shape, np.int32), np.zeros(stored.shape)
     columns[stored], values[stored] = X.indices, X.data / scale[X.indices]
-    return SparseRows(columns.T.copy(), values.T.copy(), mean / scale), mean, scale
+    return SparseRows(columns.T.copy(), values.T.copy(), mean / scale)

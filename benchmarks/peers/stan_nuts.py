@@ -13,7 +13,6 @@ from benchmarks.peers.problem import (
     HORSESHOE_GLOBAL_SCALE,
     HORSESHOE_SLAB,
     HYPERPRIOR_SCALE,
-    INTERCEPT_SCALE,
     Problem,
     SparseRows,
 )
@@ -77,7 +76,8 @@ def _data(problem: Problem, centred: bool) -> dict[str, Any]:
         "lower_bound": problem.lower or 0.0,
         "upper_bound": problem.upper or 0.0,
         "coef_scale": problem.prior_scale,
-        "intercept_scale": INTERCEPT_SCALE,
+        "intercept_scale": problem.intercept_scale,
+        "noise_prior_scale": problem.noise_prior_scale,
         "hyperprior_scale": HYPERPRIOR_SCALE,
         "global_prior_scale": HORSESHOE_GLOBAL_SCALE / len(problem.y) ** 0.5,
         "slab_prior": list(HORSESHOE_SLAB),

@@ -9,7 +9,7 @@ import tensorflow_probability as tfp
 
 from benchmarks import Unavailable
 from benchmarks.peers import N_CHAINS, N_DRAWS, N_WARMUP, Draws, Sample
-from benchmarks.peers.problem import HYPERPRIOR_SCALE, INTERCEPT_SCALE, Problem
+from benchmarks.peers.problem import Problem
 
 tfd = tfp.distributions
 
@@ -41,7 +41,7 @@ def _log_density(problem: Problem) -> Callable[[tf.Tensor], tf.Tensor]:
         coef, intercept = parts["coef"], parts["intercept"]
         terms = [
             tfd.Normal(0.0, problem.prior_scale).log_prob(coef),
-            tfd.Normal(0.0, INTERCEPT_SCALE).log_prob(intercept),
+            tfd.Normal(0.0, problem.intercept_scale).log_prob(intercept),
         ]
         linear_predictor = tf.einsum("...p,pn->...n", coef, X) + intercept[..., None]
         if problem.family == "binary":
@@ -50,7 +50,8 @@ def _log_density(problem: Problem) -> Callable[[tf.Tensor], tf.Tensor]:
             outcome = tfd.Categorical(logits=tf.linalg.matrix_transpose(linear_predictor))
         else:
             sigma = parts["noise_scale"][:, None]
-            terms.append(tfd.HalfNormal(HYPERPRIOR_SCALE).log_prob(sigma) + tf.math.log(sigma))
+            noise_prior = tfd.HalfNormal(problem.noise_prior_scale)
+            terms.append(noise_prior.log_prob(sigma) + tf.math.log(sigma))
             outcome = tfd.TruncatedNormal(linear_predictor, sigma, lower, upper)
         terms.append(outcome.log_prob(y))
         return sum(tf.reduce_sum(term, list(range(1, term.shape.rank))) for term in terms)
