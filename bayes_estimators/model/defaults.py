@@ -100,7 +100,7 @@ def fit_default_priors(spec: Specification, table: Table) -> tuple[Point, Wideni
     # thousandth of its spread. Evidence can't see a weak effect there, but the rows may afford it.
     inflation = variance_inflation(table, spec.intercept_scale is not None)
     collinear = inflation > COLLINEAR
-    if collinear.any() and can_estimate(point, collinear.sum()):
+    if collinear.any() and can_estimate(point, int(collinear.sum())):
         factors = np.where(collinear, np.sqrt(inflation), 1.0)
         # The columns' means obey their near-dependence, and their robust centres need not.
         centres, scales, _ = table.feature_units

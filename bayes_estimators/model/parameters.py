@@ -168,7 +168,7 @@ class Parameters:
 
     def unpack(self, xp: Ops, vectors: Tensor) -> Unpacked:
         """Interpret a batch of sampled vectors."""
-        log_jacobians = []
+        log_jacobians: list[Tensor] = []
         if self.constraints:
             vectors, *log_jacobians = self.constraints.apply(xp, vectors)
         parts, hypers = self.split(xp, vectors)
