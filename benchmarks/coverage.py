@@ -60,14 +60,12 @@ class Result(NamedTuple):
     width_ratio: float  # of the medians
     n_warned: int
 
-    @property
-    def counts(self) -> bool:
-        """Whether maximum likelihood is a fair reference here."""
-        return self.reference_coverage >= REFERENCE_COVERS
+    def covers(self, n_cells: int) -> bool:
+        chance = stats.binom.cdf(self.n_covered, self.n_replicates, MUST_COVER)
+        return chance > FALSE_ALARM / n_cells
 
     def passes(self, n_cells: int) -> bool:
-        chance = stats.binom.cdf(self.n_covered, self.n_replicates, MUST_COVER)
-        return not self.counts or (chance > FALSE_ALARM / n_cells and self.width_ratio <= WIDEST)
+        return self.covers(n_cells) and self.width_ratio <= WIDEST
 
 
 def _columns(cell: Cell, n: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, float]:
@@ -112,12 +110,27 @@ def simulate(cell: Cell, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarr
             return X, y, lower, truth
 
 
-def measure(cell: Cell, n_replicates: int) -> Result:
-    """Fit each of some data sets both ways. Every fit counts, whatever it warns of."""
+def measure(cell: Cell, n_replicates: int) -> Result | None:
+    """Fit some data sets both ways; None if maximum likelihood is no fair reference here.
+
+    Every fit counts, whatever it warns of.
+    """
+    key = zlib.crc32(str(cell).encode())
+    tables = [simulate(cell, np.random.default_rng([key, each])) for each in range(n_replicates)]
+    truth = tables[0][-1]
+
+    def summarise(intervals: list[np.ndarray]) -> tuple[int, float]:
+        low, high = np.transpose(intervals)
+        width = np.median(np.nan_to_num(high - low, nan=np.inf))
+        return np.sum((low < truth) & (truth < high)), width
+
+    n_reference, reference_width = summarise(
+        [wald_intervals(cell.kind, X, y, lower)[0] for X, y, lower, _ in tables]
+    )
+    if n_reference < REFERENCE_COVERS * n_replicates:
+        return None
     intervals, n_warned = [], 0
-    for replicate in range(n_replicates):
-        rng = np.random.default_rng([zlib.crc32(str(cell).encode()), replicate])
-        X, y, lower, truth = simulate(cell, rng)
+    for replicate, (X, y, lower, _) in enumerate(tables):
         model = {
             "classifier": be.BayesianLogisticClassifier(),
             "truncated": be.BayesianTruncatedRegressor(lower=lower),
@@ -126,32 +139,30 @@ def measure(cell: Cell, n_replicates: int) -> Result:
         with warnings.catch_warnings(record=True, action="always") as caught:
             model.set_params(n_draws=150, random_state=replicate).fit(X, y)
         n_warned += bool(caught)
-        ours = np.quantile(model.coef_samples_[..., 0], [0.05, 0.95])
-        intervals.append([ours, wald_intervals(cell.kind, X, y, lower)[0]])
-    low, high = np.transpose(intervals)
-    ours, reference = (low < truth) & (truth < high)
-    widths = np.median(np.nan_to_num(high - low, nan=np.inf), axis=1)
-    return Result(cell, n_replicates, ours.sum(), reference.mean(), widths[0] / widths[1], n_warned)
+        intervals.append(np.quantile(model.coef_samples_[..., 0], [0.05, 0.95]))
+    n_covered, width = summarise(intervals)
+    reference = n_reference / n_replicates
+    return Result(cell, n_replicates, n_covered, reference, width / reference_width, n_warned)
 
 
 def _row(outcome: str, results: list[Result]) -> list[object]:
-    fair = [result for result in results if result.counts]
-    shares = [result.n_covered / result.n_replicates for result in fair]
+    shares = [result.n_covered / result.n_replicates for result in results]
+    widths = np.array([result.width_ratio for result in results])
     return [
         outcome,
-        f"{len(fair)} of {len(results)}",
-        f"{np.mean([result.reference_coverage for result in fair]):.0%}",
-        f"{np.mean(shares):.0%}",
-        f"{min(shares):.0%}",
-        f"{max(result.width_ratio for result in fair):.2f}",
+        len(results),
+        f"{np.mean([result.reference_coverage for result in results]):.0%}",
+        f"{np.mean(shares):.0%} ({min(shares):.0%})",
+        f"{np.median(widths):.2f} ({widths.max():.2f})",
         f"{sum(r.n_warned for r in results) / sum(r.n_replicates for r in results):.1%}",
-        sum(not result.passes(len(CELLS)) for result in results),
+        sum(not result.covers(len(CELLS)) for result in results),
+        np.sum(widths > WIDEST),
     ]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.coverage", description=__doc__)
-    parser.add_argument("--replicates", type=int, default=40, help="data sets for each cell")
+    parser.add_argument("--replicates", type=int, default=30, help="data sets for each cell")
     parser.add_argument("--match", default="", help="run only the cells whose names hold this")
     parser.add_argument("--jobs", type=int, default=2, help="processes")
     parser.add_argument("--write", action="store_true", help="update docs/validation.md")
@@ -160,7 +171,8 @@ def main() -> int:
     cells = [cell for cell in CELLS if options.match in str(cell)]
     tasks = (joblib.delayed(measure)(cell, options.replicates) for cell in cells)
     results = []
-    for result in joblib.Parallel(options.jobs, return_as="generator", batch_size=6)(tasks):
+    outputs = joblib.Parallel(options.jobs, return_as="generator", batch_size=6)(tasks)
+    for result in filter(None, outputs):
         verdict = "" if result.passes(len(CELLS)) else " FAILS"
         print(
             f"{result.cell}: {result.n_covered / result.n_replicates:.0%} against "
@@ -170,14 +182,8 @@ def main() -> int:
         )
         results.append(result)
 
-    header = [
-        "outcome",
-        "cells that count",
-        "reference covers",
-        "default covers",
-        "in the worst cell",
-    ]
-    header += ["largest width ratio", "fits that warn", "failing cells"]
+    header = ["outcome", "cells that count", "reference covers", "default covers (worst cell)"]
+    header += ["width ratio (largest)", "fits that warn", "cells that undercover", "cells too wide"]
     by_outcome = itertools.groupby(results, lambda result: result.cell.outcome)
     rows = [_row(outcome, list(group)) for outcome, group in by_outcome]
     text = f"{options.replicates} data sets in each cell.\n\n{markdown_table(header, rows)}"

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from bayes_estimators.arrays import Array, chunks
 from bayes_estimators.families.base import Response
+from bayes_estimators.model.basins import log_mass
 from bayes_estimators.model.build import build_model
 from bayes_estimators.model.existence import shows_scale
 from bayes_estimators.model.mode import MAX_MATRIX, Point, inverse_root
@@ -40,7 +41,7 @@ class Widening(NamedTuple):
 
 def choose_units(spec: Specification, table: Table, widening: Widening) -> Units:
     """Turn each scale, given or automatic, into the user's units."""
-    centres, scales, variances = table.feature_units
+    centres, scales, variances, _ = table.feature_units
     unit = table.y_spread
     given_unit = unit if spec.autoscale else 1.0
     base = WEIGHT_SCALE
@@ -79,6 +80,21 @@ def choose_units(spec: Specification, table: Table, widening: Widening) -> Units
     )
 
 
+def settle_feature_units(spec: Specification, table: Table) -> Table:
+    """Let the evidence choose between the columns' two scales, where they have two."""
+    units = table.feature_units
+    is_literal = not (spec.autoscale or spec.has_auto_weights)
+    if is_literal or (units.rival_scales == units.scales).all():
+        return table
+    spec = spec.with_default_priors(len(units.scales))
+
+    def log_evidence(table: Table) -> float:
+        point = find_start(build_model(spec, table, choose_units(spec, table, Widening())))
+        return float(np.nan_to_num(log_mass(point), nan=-np.inf))
+
+    return max(table, replace(table, feature_units=units.rival()), key=log_evidence)
+
+
 def fit_default_priors(spec: Specification, table: Table) -> tuple[Point, Widening]:
     """Find how wide the default priors must be, and a typical point under them."""
     spec = spec.with_default_priors(table.features.shape[0])
@@ -103,7 +119,7 @@ def fit_default_priors(spec: Specification, table: Table) -> tuple[Point, Wideni
     if collinear.any() and can_estimate(point, int(collinear.sum())):
         factors = np.where(collinear, np.sqrt(inflation), 1.0)
         # The columns' means obey their near-dependence, and their robust centres need not.
-        centres, scales, _ = table.feature_units
+        centres, scales, *_ = table.feature_units
         gaps = (table.features @ table.weight / table.weight.sum() - centres) / scales
         off_centre = np.linalg.norm((factors * gaps)[collinear])
         widening = Widening(1.0, factors, float(off_centre))

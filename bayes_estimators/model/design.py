@@ -1,5 +1,6 @@
 """A design matrix of dense and sparse variables, with rows on the last axis."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,10 +50,13 @@ class Design:
             parts.append(self.sparse[:, index].toarray())
         return self._centred(np.vstack(parts).T)
 
-    def row_lengths(self) -> Array:
-        """Return each row's Euclidean length, leaving a sparse part uncentred."""
+    @functools.cached_property
+    def remoteness(self) -> Array:
+        """Each row's Euclidean length over the median one, leaving a sparse part uncentred."""
         squares = np.einsum("pn,pn->n", self.dense, self.dense)
-        return np.sqrt(squares if self.sparse is None else squares + self.sparse.power(2).sum(0))
+        if self.sparse is not None:
+            squares += self.sparse.power(2).sum(axis=0)
+        return np.sqrt(squares / (np.median(squares) or squares.max() or 1.0))
 
     def gram(self, weight: Array, other: Design) -> Array:
         """Return ``self diag(weight) other'``."""

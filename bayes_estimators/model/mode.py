@@ -13,6 +13,7 @@ from bayes_estimators.model.likelihood import Expansion
 from bayes_estimators.model.parameters import Term
 from bayes_estimators.priors.base import differences, magnitude
 
+FAR = 30.0  # the remoteness from which a row needs special care
 MAX_MATRIX = 1500  # parameters; with more, no matrix of curvatures is formed
 
 
@@ -148,7 +149,9 @@ def _solve(matrix: Array, vector: Array) -> Array:
 
 def climb(objective: Objective, u: Array, near: Point | None = None) -> Point:
     """Climb from `u` to the mode, borrowing the curvature of `near` for as long as it is near."""
-    tolerance = 0.1 if objective.rough else objective.tolerance
+    # Until a far row is fitted, its curvature hides the others' pull, and changes with every step.
+    steepness = max(1.0, objective.model.likelihood.location.remoteness.max() / FAR)
+    tolerance = 0.1 if objective.rough else max(objective.tolerance / steepness, 1e-12)
     point, drift = Point(objective, u, near._curved if near else None), 0.0
     for _ in range(10 if objective.rough else 200):
         step = point.newton_step()
@@ -156,7 +159,7 @@ def climb(objective: Objective, u: Array, near: Point | None = None) -> Point:
         if not gain > tolerance:
             break
         drift += float(np.sqrt(gain))  # in standard deviations, since the curvature was taken
-        curved, drift = (point._curved, drift) if drift < 0.5 else (None, 0.0)
+        curved, drift = (point._curved, drift) if drift < 0.5 and steepness == 1 else (None, 0.0)
         for shrink in 0.5 ** np.arange(40):
             trial = Point(objective, point.u + shrink * step, curved)
             if trial.value > point.value + 1e-4 * shrink * gain or shrink * gain < tolerance:

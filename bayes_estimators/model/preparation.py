@@ -6,7 +6,12 @@ import numpy as np
 
 from bayes_estimators.model.basins import Rival, heaviest_mode
 from bayes_estimators.model.build import build_model
-from bayes_estimators.model.defaults import Widening, choose_units, fit_default_priors
+from bayes_estimators.model.defaults import (
+    Widening,
+    choose_units,
+    fit_default_priors,
+    settle_feature_units,
+)
 from bayes_estimators.model.existence import has_maximum
 from bayes_estimators.model.mode import Point
 from bayes_estimators.model.specification import Specification
@@ -25,6 +30,7 @@ class Preparation(NamedTuple):
 @np.errstate(all="ignore")  # trial steps may overflow; each is judged by its result
 def prepare(spec: Specification, table: Table) -> Preparation:
     """Fit the default priors first: they set the automatic scales, and give a second start."""
+    table = settle_feature_units(spec, table)
     has_one_mode = spec.prior.is_log_concave and not (spec.infers_noise or len(table.noise))
     if has_one_mode and not spec.has_auto_weights:
         model = build_model(spec, table, choose_units(spec, table, Widening()))

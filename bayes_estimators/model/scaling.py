@@ -10,16 +10,27 @@ from bayes_estimators.families.base import RegressionFamily, Response
 
 _MAD_TO_SD = 1.4826  # a normal's standard deviation over its median absolute deviation
 _CLIP = 3.0  # in scales from the median
+_DECADE, _TAIL = 10.0, 0.25  # outliers are under this share of distances, so far past their median
 _ROUNDING = 1e-13  # of a column's largest value; a smaller distance counts as none
 _TIE = 1e-9  # weights that split in half to this accuracy put the median between two values
 
 
 class RobustUnits(NamedTuple):
-    """Each column's centre and scale, and its variance in those units after clipping."""
+    """Each column's centre and scale, and its variance in those units after clipping.
+
+    `rival_scales` has the standard deviation of a column whose values span many decades. Its small
+    values may be what matters, as under extreme skew, or mere tails, as those of a kernel are.
+    """
 
     centres: Array
     scales: Array
     variances: Array
+    rival_scales: Array
+
+    def rival(self) -> RobustUnits:
+        """Return the units in which the rival scales hold."""
+        variances = np.where(self.rival_scales == self.scales, self.variances, 1.0)
+        return self._replace(scales=self.rival_scales, variances=variances)
 
 
 def robust_units(columns: Any, weight: Array, centred: bool) -> RobustUnits:
@@ -33,7 +44,7 @@ def robust_units(columns: Any, weight: Array, centred: bool) -> RobustUnits:
     if sparse.issparse(columns):
         return RobustUnits(*_describe(_Sparse(columns, share), centred))
     parts = [_describe(_Dense(columns[chunk], share), centred) for chunk in chunks(*columns.shape)]
-    return RobustUnits(*np.concatenate([np.empty((3, 0)), *parts], axis=1))
+    return RobustUnits(*np.concatenate([np.empty((4, 0)), *parts], axis=1))
 
 
 def _describe(table: _Dense | _Sparse, centred: bool) -> Array:
@@ -43,13 +54,21 @@ def _describe(table: _Dense | _Sparse, centred: bool) -> Array:
     median = table.median(values, np.ones(values.shape, bool)) if centred else np.zeros_like(low)
     distance = values - each(median)
     size = np.abs(distance)
-    scale = _MAD_TO_SD * table.median(size, size > each(_ROUNDING * largest))
+    counts = size > each(_ROUNDING * largest)
+    typical = table.median(size, counts)
+    scale = _MAD_TO_SD * typical
     two_valued = table.reduce(np.logical_and, (values == each(low)) | (values == each(high)))
     scale = np.where(two_valued & (scale > 0), high - low if centred else largest, scale)
     scale = np.where(scale > 0, scale, 1.0)
     clipped = np.clip(distance / each(scale), -_CLIP, _CLIP)
     shift = centred * table.mean(clipped)
-    return np.stack([median + shift * scale, scale, table.mean(clipped**2) - shift**2])
+    rival = scale
+    fades = table.mean(size > each(_DECADE * typical)) > (_TAIL + _TIE) * table.mean(counts)
+    if fades.any():
+        z = distance / each(np.where(fades, largest, np.inf))
+        spread = largest * np.sqrt(table.mean(z**2) - centred * table.mean(z) ** 2)
+        rival = np.where(fades, spread, scale)
+    return np.stack([median + shift * scale, scale, table.mean(clipped**2) - shift**2, rival])
 
 
 class _Dense:

@@ -8,10 +8,10 @@ from bayes_estimators.arrays import Array
 from bayes_estimators.model.build import Model
 from bayes_estimators.model.constraints import Constraints
 from bayes_estimators.model.likelihood import Likelihood
-from bayes_estimators.model.mode import Point, inverse_root
+from bayes_estimators.model.mode import FAR, Point, inverse_root
 from bayes_estimators.sampler.metric import Dense
 
-_STEEP = 30.0  # a row's length over the median, and its margin's posterior standard deviation
+_STEEP = 30.0  # the least posterior standard deviation of a constraint's margin
 _MAX_ROWS = 32
 _IN_REACH = 4.0  # in posterior standard deviations
 _PARALLEL = 0.9  # the cosine between two constraints that count as one, or as opposed
@@ -23,8 +23,8 @@ def constrained(point: Point) -> tuple[Model, Dense] | None:
     likelihood, parameters = model.likelihood, model.parameters
     if any(term.anchor or term.prior.is_transformed for term in parameters.location):
         return None
-    lengths = likelihood.location.row_lengths()
-    far = np.flatnonzero(lengths > _STEEP * np.median(lengths))
+    lengths = likelihood.location.remoteness
+    far = np.flatnonzero(lengths > FAR)
     rows, normals, offsets = _margins(
         likelihood, far[np.argsort(-lengths[far])[:_MAX_ROWS]], parameters.size
     )

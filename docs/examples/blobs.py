@@ -10,7 +10,10 @@ from bayes_estimators import BayesianLogisticClassifier
 
 X, y = make_blobs(500, 2, centers=3, random_state=42)
 X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
-model = BayesianLogisticClassifier(autoscale=False, random_state=0).fit(X_train, y_train)
+model = BayesianLogisticClassifier(
+    prior_scale=1, intercept_scale=5, autoscale=False, random_state=0
+)
+model.fit(X_train, y_train)
 
 colors = ["C0", "C1", "C2"]
 figure, axes = plt.subplots(1, 2, figsize=(9, 4), sharey=True, layout="constrained")
