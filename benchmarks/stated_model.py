@@ -129,7 +129,8 @@ class StatedModel:
             levels = tau[:, None, None] * draw(normal, n_vectors, codes.max() + 1)
             drawn |= {f"group_scale_{name}": tau, f"group_intercept_{name}": levels}
         if self._noise.size:
-            centred = self._noise - self._noise.mean(axis=0)
+            repeated = np.repeat(self._noise, self._weight.astype(int), axis=0)
+            centred = repeated - repeated.mean(axis=0)
             leverage = np.diag(centred @ np.linalg.pinv(centred))
             scales = np.maximum(centred.std(axis=0), np.abs(leverage * centred.T).max(axis=1))
             drawn["noise_coef"] = draw(normal, len(scales)) / scales
@@ -173,7 +174,7 @@ class StatedModel:
         mean = self._linear(parameters)[:, 0]
         sigma = np.reshape(parameters.get("noise_scale", self.estimator.noise_scale), (-1, 1))
         if self._noise.size:
-            centred = self._noise - self._noise.mean(axis=0)
+            centred = self._noise - np.average(self._noise, 0, self._weight)
             sigma = sigma * np.exp(parameters["noise_coef"] @ centred.T)
         return mean, np.broadcast_to(sigma, mean.shape)
 

@@ -238,6 +238,7 @@ def test_a_pipelines_effects_are_those_of_its_inputs():
     assert_allclose(effects["mean"], expected, rtol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated")  # in ArviZ's own code
 @pytest.mark.parametrize("name", ["binary", "truncated"])
 def test_arviz_finds_the_same_sensitivity(name):
     import arviz
@@ -280,7 +281,8 @@ def test_arviz_gets_the_draws_and_the_likelihood(name):
     coef = data.posterior["coef"]
     assert coef.dims[:2] == ("chain", "draw")
     assert coef.sizes["chain"] == model.n_chains
-    assert_array_equal(coef.values.ravel(), model.coef_samples_.ravel())
+    features = model._fitted.columns.features
+    assert_array_equal(coef.values.ravel(), model.coef_samples_[..., features].ravel())
     assert data.sample_stats["diverging"].dtype == bool
     assert data.sample_stats["energy"].shape == coef.shape[:2]
     density = np.exp(data.log_likelihood["y"]).mean(["chain", "draw"])

@@ -88,7 +88,7 @@ def test_the_horseshoes_global_scale_follows_sigma(rng):
     X, noise = rng.normal(size=(200, 2)), rng.normal(size=200)
     scales = [
         BayesianTruncatedRegressor(
-            prior="horseshoe", prior_scale=1, autoscale=False, target_accept=0.95, random_state=0
+            prior="horseshoe", prior_scale=1, autoscale=False, random_state=0
         )
         .fit(X, size * noise)
         .global_scale_samples_

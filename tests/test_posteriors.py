@@ -265,7 +265,7 @@ AUTOSCALED = {
     "normal": (BayesianTruncatedRegressor, {"prior_scale": [0.5, 1.5], "lower": 50}, [0, 1]),
     "no intercept": (
         BayesianTruncatedRegressor,
-        {"fit_intercept": False, "noise_prior_scale": 0.2},
+        {"fit_intercept": False, "prior_scale": 1.2, "noise_prior_scale": 0.2},
         [0],
     ),
     "laplace": (BayesianCensoredRegressor, {"prior": "laplace", "upper": 115}, [0, 1]),

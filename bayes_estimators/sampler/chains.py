@@ -21,6 +21,8 @@ from bayes_estimators.sampler.walls import Walls
 # The standard deviation of float32's error in the log density, over draws, that is let pass. It
 # could move a mean by this many posterior standard deviations at most.
 FLOAT32_TOLERANCE = 0.01
+# The gradient holds the square of an anchored variance, which underflows in a funnel's neck.
+_FLOAT32_PRECISION = 1e9
 _WORK_PER_CALL = 4 * 10**9  # multiplications; about 0.2 s, which bounds the wait for Ctrl-C
 # XLA splits no sum this small between threads, which would change its rounding and so the draws.
 _INDIVISIBLE_WORK = 4 * 10**5
@@ -45,7 +47,9 @@ class Chains:
         self._n_jobs = backend.effective_n_jobs(n_jobs or default or 1)
         self.n_threads = self._n_jobs if isinstance(backend, ThreadingBackend) else 1
         # The check of float32 compares its errors between chains, so it needs a few.
-        self._data = lay_out(model.likelihood, dtype if n_chains >= 4 else np.float64)
+        anchors = [term.anchor for term in model.parameters.terms if term.anchor]
+        suits = n_chains >= 4 and all(a.precision.max() < _FLOAT32_PRECISION for a in anchors)
+        self._data = lay_out(model.likelihood, dtype if suits else np.float64)
         self.walls: Walls | None = None
         size = model.parameters.size
         self._n_groups = -(-n_chains // (8 if n_chains >= 16 else 4))
