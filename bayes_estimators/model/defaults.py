@@ -41,7 +41,7 @@ class Widening(NamedTuple):
 
 def choose_units(spec: Specification, table: Table, widening: Widening) -> Units:
     """Turn each scale, given or automatic, into the user's units."""
-    centres, scales, variances, _ = table.feature_units
+    centres, scales, variances, *_ = table.feature_units
     unit = table.y_spread
     given_unit = unit if spec.autoscale else 1.0
     base = WEIGHT_SCALE
@@ -81,18 +81,27 @@ def choose_units(spec: Specification, table: Table, widening: Widening) -> Units
 
 
 def settle_feature_units(spec: Specification, table: Table) -> Table:
-    """Let the evidence choose between the columns' two scales, where they have two."""
+    """Let the evidence choose between the columns' two scales, where they have two.
+
+    If the rows can't pin the weights, the prior alone bounds the predictor in a column's tail. So
+    then every heavy-tailed column has two.
+    """
     units = table.feature_units
     is_literal = not (spec.autoscale or spec.has_auto_weights)
-    if is_literal or (units.rival_scales == units.scales).all():
+    if is_literal or (units.tail_scales == units.scales).all():
         return table
     spec = spec.with_default_priors(len(units.scales))
 
-    def log_evidence(table: Table) -> float:
-        point = find_start(build_model(spec, table, choose_units(spec, table, Widening())))
-        return float(np.nan_to_num(log_mass(point), nan=-np.inf))
+    def fit(table: Table) -> Point:
+        return find_start(build_model(spec, table, choose_units(spec, table, Widening())))
 
-    return max(table, replace(table, feature_units=units.rival()), key=log_evidence)
+    point = fit(table)
+    n_rows = point.expansion.information if spec.n_classes else table.weight.sum()
+    scales = units.rival_scales if n_rows >= ROWS_PER_WEIGHT * len(point.u) else units.tail_scales
+    if (scales == units.scales).all():
+        return table
+    rival = replace(table, feature_units=units.rescaled(scales))
+    return rival if log_mass(fit(rival)) > np.nan_to_num(log_mass(point), nan=-np.inf) else table
 
 
 def fit_default_priors(spec: Specification, table: Table) -> tuple[Point, Widening]:
@@ -130,10 +139,15 @@ def fit_default_priors(spec: Specification, table: Table) -> tuple[Point, Wideni
         # if the rows can't pin the weights, as when classes are separable, only the prior does.
         is_pinned = can_estimate(point, point.objective.model.likelihood.n_vectors * n_weights)
         needed, room = (POSITIVE_EVIDENCE, 2) if is_pinned else (STRONG_EVIDENCE, 1)
-        if not gains.max() > needed:
+        # Where the likelihood is all but flat, its parabola promises gains that a refit disproves.
+        for rung in _RUNGS[np.argsort(-gains)[: np.sum(gains > needed)]]:
+            wider = widening._replace(shared=widening.shared * room * rung)
+            trial = refit(wider, named_values(point))
+            if log_mass(trial) + len(trial.u) * np.log(room) > log_mass(point):
+                point, widening = trial, wider
+                break
+        else:
             break
-        widening = widening._replace(shared=widening.shared * room * _RUNGS[gains.argmax()])
-        point = refit(widening, named_values(point))
     if spec.infers_noise and can_estimate(point, n_weights):
         limit = _noise_limit(point, table)
         if limit < WEIGHT_SCALE:

@@ -20,17 +20,19 @@ class RobustUnits(NamedTuple):
 
     `rival_scales` has the standard deviation of a column whose values span many decades. Its small
     values may be what matters, as under extreme skew, or mere tails, as those of a kernel are.
+    `tail_scales` has it for every heavy-tailed column as well.
     """
 
     centres: Array
     scales: Array
     variances: Array
     rival_scales: Array
+    tail_scales: Array
 
-    def rival(self) -> RobustUnits:
-        """Return the units in which the rival scales hold."""
-        variances = np.where(self.rival_scales == self.scales, self.variances, 1.0)
-        return self._replace(scales=self.rival_scales, variances=variances)
+    def rescaled(self, scales: Array) -> RobustUnits:
+        """Return the units in which some columns have their standard deviation as scale."""
+        variances = np.where(scales == self.scales, self.variances, 1.0)
+        return self._replace(scales=scales, variances=variances)
 
 
 def robust_units(columns: Any, weight: Array, centred: bool) -> RobustUnits:
@@ -44,7 +46,7 @@ def robust_units(columns: Any, weight: Array, centred: bool) -> RobustUnits:
     if sparse.issparse(columns):
         return RobustUnits(*_describe(_Sparse(columns, share), centred))
     parts = [_describe(_Dense(columns[chunk], share), centred) for chunk in chunks(*columns.shape)]
-    return RobustUnits(*np.concatenate([np.empty((4, 0)), *parts], axis=1))
+    return RobustUnits(*np.concatenate([np.empty((5, 0)), *parts], axis=1))
 
 
 def _describe(table: _Dense | _Sparse, centred: bool) -> Array:
@@ -62,13 +64,11 @@ def _describe(table: _Dense | _Sparse, centred: bool) -> Array:
     scale = np.where(scale > 0, scale, 1.0)
     clipped = np.clip(distance / each(scale), -_CLIP, _CLIP)
     shift = centred * table.mean(clipped)
-    rival = scale
     fades = table.mean(size > each(_DECADE * typical)) > (_TAIL + _TIE) * table.mean(counts)
-    if fades.any():
-        z = distance / each(np.where(fades, largest, np.inf))
-        spread = largest * np.sqrt(table.mean(z**2) - centred * table.mean(z) ** 2)
-        rival = np.where(fades, spread, scale)
-    return np.stack([median + shift * scale, scale, table.mean(clipped**2) - shift**2, rival])
+    z = distance / each(np.where(largest > 0, largest, 1.0))
+    spread = largest * np.sqrt(np.maximum(table.mean(z**2) - centred * table.mean(z) ** 2, 0))
+    rivals = (np.where(used, spread, scale) for used in (fades, fades | (spread > _CLIP * scale)))
+    return np.stack([median + shift * scale, scale, table.mean(clipped**2) - shift**2, *rivals])
 
 
 class _Dense:
