@@ -1,5 +1,6 @@
 """Full Bayesian inference as ordinary scikit-learn estimators."""
 
+from bayes_estimators.diagnostics.verdict import Diagnostics
 from bayes_estimators.estimators.classifier import BayesianLogisticClassifier
 from bayes_estimators.estimators.regressors import (
     BayesianCensoredRegressor,
@@ -24,7 +25,6 @@ from bayes_estimators.plots import (
     RegressionDisplay,
     TraceDisplay,
 )
-from bayes_estimators.posterior.diagnostics import Diagnostics
 
 __all__ = [
     "BayesianCensoredRegressor",

@@ -1,41 +1,73 @@
 """The array operations that let a formula be written once for NumPy and TensorFlow."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from bayes_estimators import erfcx
 
-type Array = NDArray[Any]
-type Tensor = Any  # a NumPy array or a TensorFlow tensor, whichever `Ops` is in use
+type Array = NDArray[np.floating]
+type Indices = NDArray[np.integer]
+type Mask = NDArray[np.bool]
+type Labels = NDArray[np.generic]  # of classes or levels, in the user's own dtype
+type Matrix = Array | sparse.csr_array
+
+
+class Tensor(Protocol):
+    """What NumPy's arrays and TensorFlow's tensors share. For anything more, use `Ops`."""
+
+    @property
+    def shape(self) -> Any: ...
+    @property
+    def dtype(self) -> Any: ...
+    def __getitem__(self, index: Any, /) -> Self: ...
+    def __neg__(self) -> Self: ...
+    def __invert__(self) -> Self: ...
+    def __add__(self, other: Any, /) -> Self: ...
+    def __radd__(self, other: Any, /) -> Self: ...
+    def __sub__(self, other: Any, /) -> Self: ...
+    def __rsub__(self, other: Any, /) -> Self: ...
+    def __mul__(self, other: Any, /) -> Self: ...
+    def __rmul__(self, other: Any, /) -> Self: ...
+    def __truediv__(self, other: Any, /) -> Self: ...
+    def __rtruediv__(self, other: Any, /) -> Self: ...
+    def __pow__(self, other: Any, /) -> Self: ...
+    def __matmul__(self, other: Any, /) -> Self: ...
+    def __and__(self, other: Any, /) -> Self: ...
+    def __or__(self, other: Any, /) -> Self: ...
+    def __lt__(self, other: Any, /) -> Any: ...
+    def __le__(self, other: Any, /) -> Any: ...
+    def __gt__(self, other: Any, /) -> Any: ...
+    def __ge__(self, other: Any, /) -> Any: ...
 
 
 @dataclass(frozen=True)
-class Ops:
+class Ops[T: Tensor]:
     """Operations with NumPy's meanings; `erfcx` is needed for arguments >= 0 only."""
 
-    abs: Callable[..., Tensor]
-    asarray: Callable[..., Tensor]
-    cast: Callable[..., Tensor]
-    concat: Callable[..., Tensor]
-    erfcx: Callable[..., Tensor]
-    exp: Callable[..., Tensor]
-    log: Callable[..., Tensor]
-    log1p: Callable[..., Tensor]
-    max: Callable[..., Tensor]
-    maximum: Callable[..., Tensor]
-    minimum: Callable[..., Tensor]
-    reshape: Callable[..., Tensor]
-    sqrt: Callable[..., Tensor]
-    sum: Callable[..., Tensor]
-    where: Callable[..., Tensor]
-    zeros_like: Callable[..., Tensor]
+    abs: Callable[..., T]
+    asarray: Callable[..., T]
+    cast: Callable[..., T]
+    concat: Callable[..., T]
+    erfcx: Callable[..., T]
+    exp: Callable[..., T]
+    log: Callable[..., T]
+    log1p: Callable[..., T]
+    max: Callable[..., T]
+    maximum: Callable[..., T]
+    minimum: Callable[..., T]
+    reshape: Callable[..., T]
+    sqrt: Callable[..., T]
+    sum: Callable[..., T]
+    where: Callable[..., T]
+    zeros_like: Callable[..., T]
 
 
-NUMPY = Ops(
+NUMPY: Ops[Array] = Ops(
     abs=np.abs,
     asarray=np.asarray,
     cast=np.asarray,
@@ -61,6 +93,13 @@ def chunks(length: int, width: int, cells: int = CACHE_CELLS) -> Iterator[slice]
     """Cut `length` items of `width` cells each into slices of about `cells` cells."""
     step = max(1, cells // max(1, width))
     return (slice(start, min(start + step, length)) for start in range(0, length, step))
+
+
+def cut[T: Tensor](array: T, widths: Iterable[int], start: int = 0) -> Iterator[T]:
+    """Yield consecutive slices of the last axis."""
+    for width in widths:
+        yield array[..., start : start + width]
+        start += width
 
 
 def sorted_quantile(ordered: Array, probability: float) -> Array:

@@ -62,6 +62,10 @@ def cases() -> dict[str, Case]:
         "carData/BEPS": Case(logistic(prior_scale="learn"), "vote"),
         "mlmRev/guImmun": Case(logistic(group_columns=["comm"]), "immun", unused="kid mom"),
         "mlmRev/Exam": Case(linear(group_columns=["school"]), "normexam", unused="student"),
+        "mlmRev/egsingle": Case(linear(group_columns=["childid", "schoolid"]), "math"),
+        "mosaicData/Birthdays": Case(
+            linear(), "births", unused="date", prepare=lambda frame: frame[frame.year > 1983]
+        ),
         "lme4/Penicillin": Case(linear(group_columns=["plate", "sample"]), "diameter"),
         "mlmRev/ScotsSec": Case(
             linear(), "attain", prepare=lambda frame: frame.astype({"primary": str, "second": str})

@@ -19,7 +19,7 @@ import tensorflow_probability as tfp
 
 from bayes_estimators.sampler import kernel, program, run
 from bayes_estimators.sampler.pace import Pace
-from bayes_estimators.tensors import tf
+from bayes_estimators.runtime.tensorflow import tf
 from benchmarks import REPOSITORY, Unavailable, ours
 from benchmarks.report import markdown_table, write_section
 from benchmarks.workloads import WORKLOADS, Workload

@@ -32,7 +32,7 @@ def _wide_prior() -> Any:
 def _wrong_acceptance() -> Any:
     """While rotating, weight points by the normal approximation; the force stays right."""
     from bayes_estimators.sampler import kernel
-    from bayes_estimators.tensors import tf
+    from bayes_estimators.runtime.tensorflow import tf
 
     right = kernel.advance
 
@@ -62,7 +62,7 @@ def planted(bug: str | None) -> Iterator[None]:
     if bug is None:
         yield
         return
-    from bayes_estimators.sampler.program import _trace
+    from bayes_estimators.runtime.program import _trace
 
     _trace.cache_clear()
     try:

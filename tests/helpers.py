@@ -89,7 +89,7 @@ def backend(name):
     """Return the array operations of "numpy" or "tensorflow"."""
     if name == "numpy":
         return NUMPY
-    from bayes_estimators.tensors import TENSORFLOW
+    from bayes_estimators.runtime.tensorflow import TENSORFLOW
 
     return TENSORFLOW
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import bayes_estimators as be
-from bayes_estimators.estimators.fitted import FORMAT_VERSION
+from bayes_estimators.estimators.formats import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / "saved"
 

@@ -39,7 +39,7 @@ from bayes_estimators import (
     BayesianLogisticClassifier,
     BayesianTruncatedRegressor,
 )
-from bayes_estimators.sampler.program import _trace
+from bayes_estimators.runtime.program import _trace
 from benchmarks import datasets
 
 tfd, tfb = tfp.distributions, tfp.bijectors

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import signal
 
 from bayes_estimators import Diagnostics
-from bayes_estimators.posterior.convergence import convergence
+from bayes_estimators.diagnostics.convergence import convergence
 
 
 def autoregressive(noise, correlation):

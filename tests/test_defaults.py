@@ -21,7 +21,7 @@ import bayes_estimators as be
 from bayes_estimators import BayesianCensoredRegressor as Censored
 from bayes_estimators import BayesianLogisticClassifier as Classifier
 from bayes_estimators import BayesianTruncatedRegressor as Truncated
-from bayes_estimators.model.scaling import robust_units
+from bayes_estimators.data.scaling import robust_units
 from benchmarks import coverage
 from benchmarks.maximum_likelihood import wald_intervals
 from benchmarks.stated_model import robust_centre_and_scale

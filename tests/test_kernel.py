@@ -7,11 +7,11 @@ import pytest
 from helpers import Moments, assert_same_moments, chain_moments
 from scipy import special
 
-from bayes_estimators.posterior.convergence import convergence
+from bayes_estimators.diagnostics.convergence import convergence
 from bayes_estimators.sampler import kernel
 from bayes_estimators.sampler.integrator import Phase, integrate
 from bayes_estimators.sampler.selection import Halves, Sample
-from bayes_estimators.tensors import tf
+from bayes_estimators.runtime.tensorflow import tf
 
 N_CHAINS, N_DRAWS, BURN_IN = 64, 2000, 50
 SHAPES = np.array([0.5, 1.0, 3.0])

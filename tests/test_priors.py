@@ -116,7 +116,7 @@ def test_noise_without_its_jacobian_is_half_normal_in_sigma():
 
 
 def test_gradients_match_differences(simple):
-    from bayes_estimators.tensors import TENSORFLOW, tf
+    from bayes_estimators.runtime.tensorflow import TENSORFLOW, tf
 
     prior, u, step = simple[0], np.linspace(-3, 3, 12), 1e-4
     slope = (prior.log_density(NUMPY, u + step) - prior.log_density(NUMPY, u - step)) / (2 * step)
@@ -146,7 +146,7 @@ def test_hierarchical_joint_density(name, library, rng):
 
 def with_tensor_fields(prior):
     """Return the prior as the compiled sampler sees it."""
-    from bayes_estimators.sampler.program import flatten, unflatten
+    from bayes_estimators.runtime.program import flatten, unflatten
 
     leaves = []
     return unflatten(flatten(prior, leaves), map(backend("tensorflow").asarray, leaves))

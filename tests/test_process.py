@@ -7,7 +7,7 @@ import pytest
 from processes import run_script
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
-from bayes_estimators.threads import single_threaded_blas
+from bayes_estimators.runtime.threads import single_threaded_blas
 
 
 def blas_threads():
@@ -105,7 +105,7 @@ def test_what_other_threads_write_while_tensorflow_loads_is_kept():
                 if name == "tensorflow.python":
                     os.write(2, b"the program's own line\\n")
         sys.meta_path.insert(0, Writer())
-        import bayes_estimators.tensors
+        import bayes_estimators.runtime.tensorflow
     """
     assert run_script(script)[1] == "the program's own line\n"
 

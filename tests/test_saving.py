@@ -12,7 +12,7 @@ from processes import run_script
 from saved_models import FOLDER, inspections, load, predictions
 
 from bayes_estimators import BayesianLogisticClassifier, BayesianTruncatedRegressor
-from bayes_estimators.estimators.fitted import FORMAT_VERSION
+from bayes_estimators.estimators.formats import FORMAT_VERSION
 
 FILES = sorted(FOLDER.glob("*.joblib"))
 

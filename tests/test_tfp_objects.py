@@ -13,7 +13,7 @@ from workflow_cases import CASES, CLASSIFIERS, REGRESSORS, fitted
 from bayes_estimators import joint_distribution
 from bayes_estimators.arrays import NUMPY
 from bayes_estimators.families.truncated import Truncated
-from bayes_estimators.probability import tf, tfp
+from bayes_estimators.runtime.probability import tf, tfp
 from benchmarks.stated_model import StatedModel, robust_centre_and_scale
 
 SEED = (0, 0)

@@ -17,12 +17,12 @@ from bayes_estimators import BayesianLogisticClassifier, BayesianTruncatedRegres
 from bayes_estimators.model import preparation, start
 from bayes_estimators.sampler import pace
 from bayes_estimators.sampler.chains import Chains, flat
-from bayes_estimators.sampler.density import Density
-from bayes_estimators.sampler.layout import lay_out
+from bayes_estimators.model.density import Density
+from bayes_estimators.model.layout import lay_out
 from bayes_estimators.sampler.metric import Dense
 from bayes_estimators.sampler.sites import fit_sites
 from bayes_estimators.sampler.warmup import Warmup
-from bayes_estimators.tensors import tf
+from bayes_estimators.runtime.tensorflow import tf
 
 
 @contextmanager
@@ -118,7 +118,7 @@ def rare_feature(rng, n_rows):
 @pytest.fixture
 def unconstrained(monkeypatch):
     """Leave steep rows to the sub-steps, as when the constraining transform doesn't apply."""
-    monkeypatch.setattr("bayes_estimators.sampler.approximation.constrained", lambda point: None)
+    monkeypatch.setattr("bayes_estimators.model.approximation.constrained", lambda point: None)
 
 
 @pytest.mark.parametrize("remedy", ["sub-steps", "transform"])

@@ -74,7 +74,7 @@ def _horseshoe():
 
 
 def _tfp_prior():
-    from bayes_estimators.probability import tfp
+    from bayes_estimators.runtime.probability import tfp
 
     rng, X, _ = _table()
     y = 0.1 * X["age"].to_numpy() + X["dose"].to_numpy() + 0.7 * rng.normal(size=N_ROWS)

@@ -1,29 +1,32 @@
 """Bayesian linear regression of an outcome with bounds."""
 
-import numbers
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.utils import ClassifierTags, check_array, column_or_1d
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import ClassifierTags
 
+from bayes_estimators import checks
 from bayes_estimators.arrays import CACHE_CELLS, Array
-from bayes_estimators.estimators import checks, settings
+from bayes_estimators.data.rows import Rows
+from bayes_estimators.estimators import settings
 from bayes_estimators.estimators.base import BayesianLinearModel
-from bayes_estimators.estimators.columns import Columns, find_columns
+from bayes_estimators.estimators.reading import read_rows
 from bayes_estimators.families import smooth_mean
-from bayes_estimators.families.base import Outcome, RegressionFamily
-from bayes_estimators.model.rows import Rows
+from bayes_estimators.families.base import Chunk, Family
+from bayes_estimators.families.regression import RegressionFamily
+from bayes_estimators.model.description import Description
 from bayes_estimators.model.specification import Specification
-from bayes_estimators.posterior.predictor import Chunk
+from bayes_estimators.terms.noise import NoiseScale, NoiseSlopes
 
 
-class BoundedRegressor(RegressorMixin, BayesianLinearModel):
+class BoundedRegressor(RegressorMixin, BayesianLinearModel, ABC):
     """A normal linear model seen through bounds; subclasses say what the bounds do."""
+
+    noise_scale: float | None
 
     def __init__(
         self,
@@ -58,58 +61,22 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel):
         self._store(locals())
 
     @property
-    @abstractmethod
-    def _family(self) -> RegressionFamily: ...
+    def _family(self) -> RegressionFamily:
+        return cast(RegressionFamily, self.posterior_.description.family)
 
-    def _check_y(self, y: Any) -> Array:
-        y = check_array(y, ensure_2d=False, dtype=[np.float64, np.float32], input_name="y")
-        return column_or_1d(y, warn=True)
+    def _specify(self, names: list[str], family: Family, total_weight: float) -> Specification:
+        bounds, noise = settings.bounds(self, names), settings.noise_terms(self, names)
+        spec = settings.specification(self, names, family, total_weight, bounds, noise)
+        if self.noise_scale is None:
+            return spec
+        return replace(spec, noise_scale=checks.check_positive("noise_scale", self.noise_scale))
 
-    def _columns(self, names: list[str]) -> Columns:
-        bounds: dict[str, Any] = {}
-        for side, absent in (("lower", -np.inf), ("upper", np.inf)):
-            value = getattr(self, side)
-            if not (
-                value is None or (isinstance(value, numbers.Real) and not np.isnan(float(value)))
-            ):
-                raise ValueError(
-                    f"{side} must be a number or None; got {value!r}. For a bound that varies by "
-                    f"row, put it in X and set {side}_column."
-                )
-            bounds[side] = absent if value is None else float(value)
-            found = find_columns(f"{side}_column", getattr(self, f"{side}_column"), names)
-            if len(found) + (bounds[side] != absent) > 1:
-                raise ValueError(f"Give either {side} or a single {side}_column, not more.")
-            bounds[f"{side}_column"] = found[0] if found else None
-        if bounds["lower"] >= bounds["upper"]:
-            raise ValueError(f"lower must be below upper; got {self.lower} and {self.upper}.")
-        noise = find_columns("noise_columns", self.noise_columns, names)
-        return replace(super()._columns(names), noise=noise, **bounds)
-
-    def _encode(self, rows: Rows, y: Array, y_scale: float) -> Array:
-        """Move onto a bound any y that differs from it only because one was once a float32."""
-        y = y.astype(np.float64)
-        for bound in (rows.lower, rows.upper):
-            if bound is not None:
-                with np.errstate(over="ignore"):
-                    y_was_rounded = y == bound.astype(np.float32)
-                    bound_was_rounded = bound == y.astype(np.float32)
-                # Near a round bound such as 1e9, a gap that float32 can't see may still be real.
-                bound_was_rounded &= np.abs(y - bound) < 1e-4 * y_scale
-                y = np.where(y_was_rounded | bound_was_rounded, bound, y)
-        return y
-
-    def _specification(
-        self, columns: Columns, rows: Rows, y: Array, weight: Array
-    ) -> Specification:
-        used = weight > 0
+    def _fit_outcomes(self, description: Description, rows: Rows, y: Array, weight: Array) -> None:
+        used, bounds = weight > 0, description.bounds
         outside = used & (np.clip(y, rows.lower, rows.upper) != y)
-        low = columns.lower if columns.lower_column is None else columns.names[columns.lower_column]
-        high = (
-            columns.upper if columns.upper_column is None else columns.names[columns.upper_column]
-        )
+        fault = f"y is outside the bounds {bounds.shown(description.names)}"
         remedy = "Correct the bounds, drop those rows or, if they are censored, clip them."
-        checks.reject_rows(outside, f"y is outside the bounds [{low}, {high}]", remedy, y)
+        checks.reject_rows(outside, fault, remedy, y)
         for side, bound in (("lower", rows.lower), ("upper", rows.upper)):
             if bound is not None and (y == bound)[used].all():
                 raise ValueError(
@@ -119,15 +86,7 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel):
         self._inspect_bounds(rows[np.flatnonzero(used)] if not used.all() else rows, y[used])
         deciles = np.quantile(y, np.arange(1, 10) / 10, weights=weight, method="inverted_cdf")
         inner = deciles[deciles > y[used].min()]  # so that no bin is empty of training rows
-        self.bin_edges_ = np.unique(np.r_[columns.lower, inner, columns.upper])
-        fixed = self.noise_scale
-        return settings.specification(
-            self,
-            columns,
-            weight,
-            noise_scale=None if fixed is None else checks.check_positive("noise_scale", fixed),
-            noise_prior_scale=checks.check_scale("noise_prior_scale", self.noise_prior_scale),
-        )
+        self.bin_edges_ = np.unique(np.r_[bounds.lower, inner, bounds.upper])
 
     @abstractmethod
     def _inspect_bounds(self, rows: Rows, y: Array) -> None:
@@ -139,31 +98,19 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel):
         tags.classifier_tags = ClassifierTags()
         return tags
 
-    def _outcome(self, chunk: Chunk) -> Outcome:
-        return self._family.outcome(*chunk[1:])
-
-    def _simulate(self, chunk: Chunk, uniforms: Array) -> Array:
-        return self._outcome(chunk).ppf(uniforms)[:, 0]
-
-    def _bin_probabilities(self, chunk: Chunk, edges: Array) -> Array:
-        outcome = self._outcome(chunk)
-        below = np.hstack([outcome.cdf(edge, edge == edges[-1]) for edge in edges])
-        return np.maximum(np.diff(below, axis=1), 0)
+    def _rows(self, X: Any, latent: bool) -> Rows:
+        rows = read_rows(self, X)
+        return Rows(rows.values) if latent else rows
 
     def _map(
         self,
         X: Any,
-        function: Callable[[Outcome], Array],
+        function: Callable[[Chunk], Array],
         latent: bool = False,
-        per_draw: bool = False,
         cells: int = CACHE_CELLS,
     ) -> Array:
-        """Apply a function of the outcome's distribution, ``(rows, 1, k)``, to every row."""
-        rows = self._rows(X)
-        if latent:
-            rows = replace(rows, lower=None, upper=None)
-        predictor = self._joint_predictor(rows) if per_draw else self._predictor(rows)
-        return predictor.map(rows, lambda chunk: function(self._outcome(chunk))[:, 0], cells=cells)
+        rows = self._rows(X, latent)
+        return self._predictor(rows).map(rows, function, cells=cells)
 
     def predict(self, X: Any, return_std: bool = False, latent: bool = False) -> Any:
         """Predict the mean of y as it is observed, that is, within the bounds.
@@ -184,10 +131,11 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel):
         std : ndarray of shape (n_samples,)
             Only with `return_std`.
         """
+        family = self._family
         if not return_std:
-            return self._map(X, Outcome.mixture_mean, latent, cells=smooth_mean.CELLS)[:, 0]
+            return self._map(X, family.mean, latent, cells=smooth_mean.CELLS)
         mean, variance = self._map(
-            X, lambda outcome: np.dstack(outcome.mixture_moments()), latent
+            X, lambda chunk: np.dstack(family.outcome(*chunk[1:]).mixture_moments())[:, 0], latent
         ).T
         return mean, np.sqrt(variance)
 
@@ -207,13 +155,14 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel):
         ndarray of shape (n_samples, n_bins)
             The probability of each interval.
         """
-        check_is_fitted(self)
+        family = self._family
         edges = np.asarray(self.bin_edges_ if bins is None else bins, dtype=np.float64)
         if edges.ndim != 1 or len(edges) < 2 or not (edges[1:] > edges[:-1]).all():
             raise ValueError(f"bins must be two or more increasing edges; got {bins!r}.")
 
-        def cdfs(outcome: Outcome) -> Array:
-            return np.dstack([outcome.cdf(edge, edge == edges[-1]).mean(axis=-1) for edge in edges])
+        def cdfs(chunk: Chunk) -> Array:
+            outcome = family.outcome(*chunk[1:])
+            return np.hstack([outcome.cdf(edge, edge == edges[-1]).mean(axis=-1) for edge in edges])
 
         return np.maximum(np.diff(self._map(X, cdfs)), 0)
 
@@ -235,9 +184,8 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel):
         levels = np.asarray(q, dtype=np.float64)
         if levels.ndim > 1 or not levels.size or not ((levels >= 0) & (levels <= 1)).all():
             raise ValueError(f"q must be a probability from 0 to 1, or a list of them; got {q!r}.")
-        result = self._map(
-            X, lambda outcome: np.dstack([outcome.mixture_quantile(p) for p in levels.flat])
-        )
+        family = self._family
+        result = self._map(X, lambda chunk: family.quantiles(chunk, levels.ravel()))
         return result.reshape(-1, *levels.shape)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
@@ -255,7 +203,7 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel):
         ndarray of shape (n_samples, 2)
             Lower and upper ends.
         """
-        tail = (1 - checks.check_positive("coverage", coverage, below=1)) / 2
+        tail = checks.tail_probability(coverage)
         return self.predict_quantiles(X, [tail, 1 - tail])
 
     def predict_draws(self, X: Any, latent: bool = False) -> Array:
@@ -273,29 +221,30 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel):
         ndarray of shape (n_total_draws, n_samples)
             `n_prediction_draws` limits the first axis.
         """
-        return self._map(X, lambda outcome: outcome.mean(), latent, per_draw=True).T
+        rows = self._rows(X, latent)
+        return self._draw_predictor().jointly().map(rows, self._family.expectation)[:, 0].T
 
     @property
     def noise_scale_(self) -> float:
         """Sigma's posterior mean, or the mode that `prediction` names."""
-        return float(self._estimate("noise_scale"))
+        return float(self._constant(self._point, True, self.posterior_.description.y_scale)[0])
 
     @property
     def noise_scale_samples_(self) -> Array:
         """Draws of sigma."""
-        return self._samples("noise_scale")
+        return self._constant(self.posterior_.draws, True, self.posterior_.description.y_scale)
 
     @property
     def noise_prior_scale_(self) -> float:
         """The scale of sigma's prior, in y's units."""
-        return self._prior_scale("noise_scale", self._state.units.noise_prior_scale)
+        return self._term(NoiseScale).scale.item()
 
     @property
     def noise_coef_(self) -> Array:
         """The slopes of log sigma: their posterior mean, or the mode that `prediction` names."""
-        return self._estimate("noise_coef")
+        return self._point[self._term(NoiseSlopes).key][0, 0]
 
     @property
     def noise_coef_samples_(self) -> Array:
         """Draws of the slopes of log sigma."""
-        return self._samples("noise_coef")
+        return self.posterior_[self._term(NoiseSlopes).key]

@@ -1,21 +1,18 @@
 """Bayesian logistic regression. Saved models name this file, so it must not move."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.utils import check_array, column_or_1d, compute_class_weight
-from sklearn.utils.multiclass import check_classification_targets
 
-from bayes_estimators.arrays import Array, sorted_quantile
-from bayes_estimators.estimators import checks, settings
+from bayes_estimators.arrays import Array, Labels
+from bayes_estimators.checks import tail_probability
+from bayes_estimators.data.rows import Rows
 from bayes_estimators.estimators.base import BayesianLinearModel
-from bayes_estimators.estimators.columns import Columns
 from bayes_estimators.estimators.docstrings import with_shared_docs
-from bayes_estimators.families.logistic import ClassFamily, class_family
-from bayes_estimators.model.rows import Rows
-from bayes_estimators.model.specification import Specification
-from bayes_estimators.posterior.predictor import Chunk
+from bayes_estimators.estimators.reading import read_rows
+from bayes_estimators.families.logistic import ClassFamily
+from bayes_estimators.model.description import Description
 
 
 @with_shared_docs
@@ -58,6 +55,9 @@ class BayesianLogisticClassifier(ClassifierMixin, BayesianLinearModel):
     (4000, 3, 4)
     """
 
+    _likelihood = ClassFamily
+    class_weight: Any
+
     def __init__(
         self,
         *,
@@ -86,66 +86,40 @@ class BayesianLogisticClassifier(ClassifierMixin, BayesianLinearModel):
 
     @property
     def _family(self) -> ClassFamily:
-        return class_family(len(self.classes_))
+        return cast(ClassFamily, self.posterior_.description.family)
 
-    def _check_y(self, y: Any) -> Array:
-        y = column_or_1d(y, warn=True)
-        if y.dtype == object:
-            checks.reject_missing(y, "y")
-        y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
-        check_classification_targets(y)
-        return y
-
-    def _fit_target(self, y: Array, weight: Array) -> Array | None:
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        factors = self._class_factors(y, weight)
-        present = self.classes_[np.bincount(codes, weight) * factors > 0].tolist()
+    def _fit_outcomes(
+        self, description: Description, rows: Rows, y: Array, weight: Array
+    ) -> Array | None:
+        family = cast(ClassFamily, description.family)
+        self.classes_ = family.classes
+        factors = family.class_factors(self.class_weight, y, weight)
+        present = self.classes_[np.bincount(y.astype(np.intp), weight) * factors > 0].tolist()
         if len(present) < 2:
             raise ValueError(
                 f"A classifier needs at least 2 classes, but the rows of positive weight hold "
                 f"only {'one class' if present else 'none'}: {present}."
             )
-        if self.class_weight is None:
-            return None
         shift = np.log(np.maximum(factors / factors.max(), np.finfo(float).tiny))
-        return np.diff(shift) if len(shift) == 2 else shift
+        return None if self.class_weight is None else shift[1:] - shift[0]
 
-    def _class_factors(self, y: Array, weight: Array) -> Array:
-        """Return each class's weight."""
-        if not (self.class_weight is None or isinstance(self.class_weight, dict)):
-            checks.check_option("class_weight", self.class_weight, ["balanced"], ", or a dict")
-        with np.errstate(divide="ignore"):
-            factors = compute_class_weight(
-                self.class_weight, classes=self.classes_, y=y, sample_weight=weight
-            )
-        if self.class_weight == "balanced":  # a class with no weight has nothing to balance
-            factors[np.isinf(factors)] = factors.min()
-        if not (np.isfinite(factors) & (factors >= 0)).all():
-            raise ValueError(f"class_weight must be finite, 0 or more; got {self.class_weight}.")
-        return factors
+    def _log_probabilities(self, rows: Rows) -> Array:
+        predictor = self._predictor(rows)
+        probabilities = predictor.map(rows, self._family.mean)
+        row, label = np.nonzero(probabilities < 1e-280)
+        result = np.log(np.maximum(probabilities, 1e-280))
+        if len(row):
+            result[row, label] = predictor.log_density(rows[row], label.astype(np.float64))
+        return result
 
-    def _specification(
-        self, columns: Columns, rows: Rows, y: Array, weight: Array
-    ) -> Specification:
-        return settings.specification(self, columns, weight, n_classes=len(self.classes_))
+    def _distribution(self, rows: Rows) -> Any:
+        from bayes_estimators.runtime.probability import tf, tfp
 
-    def _encode(self, rows: Rows, y: Array, y_scale: float) -> Array:
-        unknown = ~np.isin(y, self.classes_)
-        checks.reject_rows(unknown, "y is not among classes_", "Fit on rows of every class.", y)
-        return np.searchsorted(self.classes_, y).astype(np.float64)
+        scores = self._log_probabilities(rows)
+        logits = tf.constant(scores[:, 1:] - scores[:, :1])
+        return self._family.tfp_form(tfp, logits, None, None, None)
 
-    def _simulate(self, chunk: Chunk, uniforms: Array) -> Array:
-        cumulative = self._family.probabilities(chunk.location).cumsum(axis=1)
-        return self.classes_[(uniforms > cumulative[:, :-1]).sum(axis=1)]
-
-    def _bin_probabilities(self, chunk: Chunk, edges: Array) -> Array:
-        return self._family.probabilities(chunk.location)
-
-    def _probabilities(self, rows: Rows) -> Array:
-        mean = self._family.mean_probabilities
-        return self._predictor(rows).map(rows, lambda chunk: mean(chunk.location))
-
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any) -> Labels:
         """Predict the most probable class.
 
         Parameters
@@ -174,7 +148,8 @@ class BayesianLogisticClassifier(ClassifierMixin, BayesianLinearModel):
         ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        return self._probabilities(self._rows(X))
+        rows = read_rows(self, X)
+        return self._predictor(rows).map(rows, self._family.mean)
 
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithms of `predict_proba`, finite even where it underflows.
@@ -189,13 +164,7 @@ class BayesianLogisticClassifier(ClassifierMixin, BayesianLinearModel):
         ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        rows = self._rows(X)
-        probabilities = self._probabilities(rows)
-        row, label = np.nonzero(probabilities < 1e-280)
-        result = np.log(np.maximum(probabilities, 1e-280))
-        if len(row):
-            result[row, label] = self._log_predictive_density(rows[row], label.astype(np.float64))
-        return result
+        return self._log_probabilities(read_rows(self, X))
 
     def decision_function(self, X: Any) -> Array:
         """Return scores that rank rows and classes exactly as `predict_proba` does.
@@ -226,9 +195,9 @@ class BayesianLogisticClassifier(ClassifierMixin, BayesianLinearModel):
         ndarray of shape (n_total_draws, n_samples, n_classes)
             `n_prediction_draws` limits the first axis.
         """
-        rows = self._rows(X)
+        rows = read_rows(self, X)
         each = self._family.probabilities
-        draws = self._joint_predictor(rows).map(rows, lambda chunk: each(chunk.location))
+        draws = self._draw_predictor().jointly().map(rows, lambda chunk: each(chunk.location))
         return np.moveaxis(draws, -1, 0)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
@@ -246,11 +215,5 @@ class BayesianLogisticClassifier(ClassifierMixin, BayesianLinearModel):
         ndarray of shape (n_samples, n_classes, 2)
             Lower and upper ends, from the posterior draws whatever `prediction` is.
         """
-        tail = (1 - checks.check_positive("coverage", coverage, below=1)) / 2
-        rows = self._rows(X)
-
-        def interval(chunk: Chunk) -> Array:
-            ordered = np.sort(self._family.probabilities(chunk.location))
-            return np.stack([sorted_quantile(ordered, q) for q in (tail, 1 - tail)], axis=-1)
-
-        return self._predictor(rows, per_draw=True).map(rows, interval)
+        tail, rows = tail_probability(coverage), read_rows(self, X)
+        return self._draw_predictor().map(rows, lambda chunk: self._family.interval(chunk, tail))

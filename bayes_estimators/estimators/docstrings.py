@@ -61,6 +61,8 @@ prior_scale_samples_, global_scale_samples_ : ndarray of shape (n_total_draws,)
 group_levels_, group_scale_samples_, group_intercept_samples_ : dict of ndarray
     By group column: its sorted labels, draws of its standard deviation, and draws of its
     intercepts, shaped as `intercept_samples_` with a last axis of levels.
+posterior_ : mapping
+    Each parameter's read-only draws, by its name in `to_arviz`.
 diagnostics_ : Diagnostics
     R-hat, effective sample sizes and divergences.
 n_features_in_ : int

@@ -3,11 +3,11 @@
 import numpy as np
 
 from bayes_estimators.arrays import Array
+from bayes_estimators.data.rows import Rows
 from bayes_estimators.estimators.bounded import BoundedRegressor
 from bayes_estimators.estimators.docstrings import with_shared_docs
 from bayes_estimators.families.censored import Censored
 from bayes_estimators.families.truncated import Truncated
-from bayes_estimators.model.rows import Rows
 from bayes_estimators.notices import warn
 
 
@@ -42,7 +42,7 @@ class BayesianTruncatedRegressor(BoundedRegressor):
     array([3.])
     """
 
-    _family = Truncated()
+    _likelihood = Truncated
     _no_maximum = (
         "y is too skewed, or too flat, between its bounds for any truncated normal. If y is "
         "positive by nature, as amounts and durations are, it isn't truncated: regress log(y) "
@@ -87,7 +87,7 @@ class BayesianCensoredRegressor(BoundedRegressor):
     array([2.])
     """
 
-    _family = Censored()
+    _likelihood = Censored
     _no_maximum = (
         "Too few rows lie between the bounds to give y a scale. Use BayesianLogisticClassifier to "
         "predict which bound a row is on"

@@ -1,17 +1,27 @@
-"""Turn an estimator's shared parameters into the settings of the lower layers, checking each."""
+"""Turn an estimator's parameters into the settings of the lower layers, checking each."""
 
+import numbers
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from bayes_estimators import checks
 from bayes_estimators.arrays import Array
-from bayes_estimators.estimators import checks
-from bayes_estimators.estimators.columns import Columns, find_columns
-from bayes_estimators.model.specification import AUTO, Specification
-from bayes_estimators.priors import NAMED_PRIORS
+from bayes_estimators.data.bounds import Bounds
+from bayes_estimators.data.tables import find_columns
+from bayes_estimators.families.base import Family
+from bayes_estimators.model.description import Description
+from bayes_estimators.model.specification import Specification
+from bayes_estimators.priors import NAMED_PRIORS, from_distribution
 from bayes_estimators.priors.base import Prior
 from bayes_estimators.priors.learned import Learned
 from bayes_estimators.sampler.options import Options
+from bayes_estimators.terms.base import AUTO, Term
+from bayes_estimators.terms.grouping import Grouping
+from bayes_estimators.terms.intercept import Intercept
+from bayes_estimators.terms.linear import Linear
+from bayes_estimators.terms.noise import NoiseScale, NoiseSlopes
 
 LEARNED_SCALE_PRIOR = 2.5  # prior_scale="learn" is half-normal with this scale
 
@@ -34,33 +44,20 @@ def sampler_options(estimator: Any) -> Options:
     )
 
 
-def is_hierarchical(estimator: Any) -> bool:
-    """Tell whether the parameters ask for a prior with a scale to infer."""
-    named = isinstance(estimator.prior, str)
-    shrinks = named and bool(weight_prior(estimator, 1.0).scale_names)
-    return shrinks or (estimator.group_columns is not None and np.size(estimator.group_columns) > 0)
+def check_scale(name: str, value: Any, other: str = " or 'auto'") -> float:
+    """Require a prior's scale: a positive number, or "auto"."""
+    is_auto = isinstance(value, str) and value == "auto"
+    return AUTO if is_auto else checks.check_positive(name, value, other=other)
 
 
-def check_prediction(estimator: Any, hierarchical: bool) -> None:
-    """Check the parameters that `set_params` may change without a refit."""
-    checks.check_option("prediction", estimator.prediction, ("average", "kde_map", "map"))
-    if estimator.kde_bandwidth != "auto":
-        checks.check_positive("kde_bandwidth", estimator.kde_bandwidth, other=" or 'auto'")
-    if estimator.n_prediction_draws is not None:
-        checks.check_count("n_prediction_draws", estimator.n_prediction_draws, 1, other=" or None")
-    if estimator.prediction == "map" and hierarchical:
-        raise ValueError(
-            "prediction='map' needs a joint mode, and a hierarchical prior (the horseshoe, "
-            "prior_scale='learn' or group_columns) has no useful one. Use 'average' or 'kde_map'."
-        )
+def _scale(estimator: Any, name: str) -> Array:
+    return np.array([check_scale(name, getattr(estimator, name))])
 
 
 def weight_prior(estimator: Any, total_weight: float) -> Prior:
     """Return the weights' prior: at unit scale, or in the user's units for a TFP distribution."""
     if hasattr(estimator.prior, "log_prob"):
-        from bayes_estimators.priors.distribution import FromDistribution
-
-        return FromDistribution.of(estimator.prior)
+        return from_distribution(estimator.prior)
     other = ", or a scalar TensorFlow Probability distribution"
     checks.check_option("prior", estimator.prior, NAMED_PRIORS, other)
     df = checks.check_positive("prior_df", estimator.prior_df)
@@ -72,23 +69,23 @@ def _learns(estimator: Any) -> bool:
     return isinstance(estimator.prior_scale, str) and estimator.prior_scale == "learn"
 
 
-def prior_scales(value: Any, columns: Columns) -> Array:
+def prior_scales(value: Any, features: list[int], names: list[str]) -> Array:
     """Return one scale for each feature."""
-    features, names = columns.features, columns.names
     if hasattr(value, "items"):  # a dict or a Series
         scales = np.full(len(names), AUTO)
         positions = find_columns("prior_scale", [key for key, _ in value.items()], names)
+        reserved = set(range(len(names))) - set(features)
         for position, (key, scale) in zip(positions, value.items(), strict=True):
-            if position in columns.reserved:
+            if position in reserved:
                 raise ValueError(
                     f"prior_scale names {key!r}, a group or bound column, which has no weight. "
                     "Leave it out; a grouping's prior has group_prior_scale."
                 )
-            scales[position] = checks.check_scale(f"prior_scale[{key!r}]", scale)
+            scales[position] = check_scale(f"prior_scale[{key!r}]", scale)
         return scales[features]
     if np.ndim(value) == 0:
         other = ", one for each feature, a dict by name, 'auto' or 'learn'"
-        return np.full(len(features), checks.check_scale("prior_scale", value, other))
+        return np.full(len(features), check_scale("prior_scale", value, other))
     given = np.asarray(value, dtype=object)
     if given.shape not in ((len(features),), (len(names),)):
         raise ValueError(
@@ -96,25 +93,68 @@ def prior_scales(value: Any, columns: Columns) -> Array:
             "bound columns aren't features). Give one number, or one for each."
         )
     indices = features if len(given) == len(names) else range(len(given))
-    return np.array([checks.check_scale(f"prior_scale[{i}]", given[i]) for i in indices])
+    return np.array([check_scale(f"prior_scale[{i}]", given[i]) for i in indices])
 
 
-def specification(estimator: Any, columns: Columns, weight: Array, **own: Any) -> Specification:
-    """Check the priors' parameters; `own` holds the fields particular to the estimator."""
+def bounds(estimator: Any, names: list[str]) -> Bounds:
+    """Check a regressor's bounds."""
+    found: dict[str, Any] = {}
+    for side, absent in (("lower", -np.inf), ("upper", np.inf)):
+        value = getattr(estimator, side)
+        if not (value is None or (isinstance(value, numbers.Real) and not np.isnan(float(value)))):
+            raise ValueError(
+                f"{side} must be a number or None; got {value!r}. For a bound that varies by "
+                f"row, put it in X and set {side}_column."
+            )
+        found[side] = absent if value is None else float(value)
+        columns = find_columns(f"{side}_column", getattr(estimator, f"{side}_column"), names)
+        if len(columns) + (found[side] != absent) > 1:
+            raise ValueError(f"Give either {side} or a single {side}_column, not more.")
+        found[f"{side}_column"] = columns[0] if columns else None
+    if found["lower"] >= found["upper"]:
+        raise ValueError(f"lower must be below upper; got {estimator.lower} and {estimator.upper}.")
+    return Bounds(**found)
+
+
+def noise_terms(estimator: Any, names: list[str]) -> list[Term]:
+    """Return the terms of a regressor's log sigma."""
+    scale = _scale(estimator, "noise_prior_scale")
+    terms: list[Term] = [NoiseScale(scale=scale)] if estimator.noise_scale is None else []
+    columns = find_columns("noise_columns", estimator.noise_columns, names)
+    return [*terms, NoiseSlopes(columns=columns)] if columns else terms
+
+
+def specification(
+    estimator: Any,
+    names: list[str],
+    family: Family,
+    total_weight: float,
+    bounds: Bounds,
+    noise: Sequence[Term] = (),
+) -> Specification:
+    """Check the parameters that all the estimators share, and make the location's terms."""
     for flag in ("autoscale", "fit_intercept"):
         if not isinstance(getattr(estimator, flag), bool | np.bool_):
             raise ValueError(f"{flag} must be True or False; got {getattr(estimator, flag)!r}.")
-    if not (columns.features or columns.groups or estimator.fit_intercept):
+    groups = find_columns("group_columns", estimator.group_columns, names)
+    reserved = groups + bounds.columns
+    roles = reserved + [column for term in noise for column in term.columns]
+    if repeated := [names[column] for column in roles if roles.count(column) > 1]:
+        raise ValueError(
+            f"Column {repeated[0]!r} is named twice among group_columns, lower_column, "
+            "upper_column and noise_columns. Give each role a column of its own."
+        )
+    features = sorted(set(range(len(names))) - set(reserved))
+    if not (features or groups or estimator.fit_intercept):
         raise ValueError("X has only bound columns, so the model needs fit_intercept=True.")
-    scales = prior_scales(1.0 if _learns(estimator) else estimator.prior_scale, columns)
-    intercept_scale = checks.check_scale("intercept_scale", estimator.intercept_scale)
-    return Specification(
-        family=estimator._family,
-        prior_scale=scales if isinstance(estimator.prior, str) else None,
-        intercept_scale=intercept_scale if estimator.fit_intercept else None,
-        autoscale=bool(estimator.autoscale),
-        group_prior_scale=checks.check_scale("group_prior_scale", estimator.group_prior_scale),
-        n_levels=tuple(map(len, columns.levels)),
-        prior=weight_prior(estimator, float(weight.sum())),
-        **own,
+    scales = prior_scales(1.0 if _learns(estimator) else estimator.prior_scale, features, names)
+    intercept = Intercept(scale=_scale(estimator, "intercept_scale"))
+    spread, prior = _scale(estimator, "group_prior_scale"), weight_prior(estimator, total_weight)
+    linear = Linear(columns=features, prior=prior, scale=np.ones(1) if prior.is_literal else scales)
+    terms = (
+        *[linear] * bool(features),
+        *[intercept] * bool(estimator.fit_intercept),
+        *(Grouping(columns=[c], index=index, scale=spread) for index, c in enumerate(groups)),
+        *noise,
     )
+    return Specification(Description(names, family, terms, bounds), bool(estimator.autoscale))

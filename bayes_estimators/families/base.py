@@ -9,127 +9,130 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from sklearn.utils import check_array, column_or_1d
 
-from bayes_estimators.arrays import Array, Ops, Tensor, chunks
-from bayes_estimators.families.smooth_mean import MIN_DRAWS, smooth_mean
+from bayes_estimators.arrays import NUMPY, Array, Labels, Ops, Tensor
+from bayes_estimators.data.rows import Rows
 
 
-class Response(NamedTuple):
-    """Outcomes (class numbers for a classifier) and their bounds; None if no row has one."""
+class Response[T: Tensor](NamedTuple):
+    """Encoded outcomes and their bounds; None if no row has one."""
 
-    y: Tensor
-    lower: Tensor = None
-    upper: Tensor = None
+    y: T
+    lower: T | None = None
+    upper: T | None = None
 
-    def take(self, index: Any) -> Response:
+    def take(self, index: Any) -> Response[T]:
         """Index every part alike."""
-        return Response(*(None if part is None else part[index] for part in self))
+        return Response._make(None if part is None else part[index] for part in self)
 
-    def standardised(self, centre: float, scale: float) -> Response:
+    def standardised(self, centre: float, scale: float) -> Response[T]:
         """Measure every part in these units."""
-        return Response(*(None if part is None else (part - centre) / scale for part in self))
+        return Response._make(None if part is None else (part - centre) / scale for part in self)
 
 
-class Pointwise(NamedTuple):
+class Pointwise[T: Tensor](NamedTuple):
     """Each row's log density, ``(..., 1, n)``, and its derivatives in the predictors."""
 
-    log_density: Tensor
-    d_location: Tensor
-    d_log_scale: Tensor = None
+    log_density: T
+    d_location: T
+    d_log_scale: T | float = 0.0
+
+
+class Chunk(NamedTuple):
+    """Some rows' predictors; all but `rows` broadcast to ``(rows, predictors, draws)``."""
+
+    rows: slice
+    location: Array
+    scale: Array
+    lower: Array | None
+    upper: Array | None
 
 
 class Family(ABC):
-    """A likelihood. Subclasses are frozen dataclasses."""
+    """A likelihood. Subclasses are frozen dataclasses.
 
+    Each term has a vector of coefficients for every *output*. There is one unless the family
+    names several, and `predictors` turns them into what `pointwise` reads.
+    """
+
+    has_scale: ClassVar[bool] = False  # whether `pointwise` reads `log_scale`
     # The noise variance at which a normal outcome tells as much as this one does at its best.
     pseudo_variance: ClassVar[float] = 1.0
+    # The most prior standard deviation that all the default weights together give a predictor.
+    predictor_budget: ClassVar[float] = math.inf
+
+    @staticmethod
+    def check(y: Any) -> Labels:
+        """Validate outcomes as one column."""
+        y = check_array(y, ensure_2d=False, dtype=[np.float64, np.float32], input_name="y")
+        return column_or_1d(y, warn=True)
+
+    @classmethod
+    def of(cls, y: Labels) -> Family:
+        """Return the family for these training outcomes."""
+        return cls()
+
+    def encode(self, y: Labels, rows: Rows, unit: float | None = None) -> Array:
+        """Return checked outcomes as numbers; `unit` is the fit's unit of y, once there is one."""
+        return y.astype(np.float64)
+
+    def decode(self, y: Array) -> Labels:
+        """Undo `encode`."""
+        return y
+
+    def units(self, response: Response[Array], weight: Array, centred: bool) -> tuple[float, float]:
+        """Return the centre and the unit of the predictors, for the priors."""
+        return 0.0, 1.0
+
+    @property
+    def outputs(self) -> list[str]:
+        """The outputs' labels; none if there is only one."""
+        return []
+
+    @property
+    def n_outputs(self) -> int:
+        """The number of outputs."""
+        return len(self.outputs) or 1
+
+    def basis(self, is_spherical: bool) -> Array:
+        """Return the map, ``(outputs, vectors)``, from the sampled vectors of coefficients."""
+        return np.ones((1, 1))
+
+    def predictors[T: Tensor](self, by_output: T) -> T:
+        """Turn the first axis from outputs into predictors."""
+        return by_output
 
     @abstractmethod
-    def pointwise(
-        self, xp: Ops, location: Tensor, log_scale: Tensor, response: Response
-    ) -> Pointwise:
+    def pointwise[T: Tensor](
+        self, xp: Ops[T], location: T, log_scale: T | float, response: Response[T]
+    ) -> Pointwise[T]:
         """Evaluate the log density and its derivatives in one pass."""
 
-    def margins(self, row: Response, n_predictors: int) -> tuple[Array, Array]:
+    def log_likelihood(self, chunk: Chunk, y: Array) -> Array:
+        """Return ``(rows, draws)`` log densities; `y` holds the chunk's encoded outcomes."""
+        y = y[:, None, None]
+        inside = np.clip(y, chunk.lower, chunk.upper)
+        response = Response(inside, chunk.lower, chunk.upper)
+        pointwise = self.pointwise(NUMPY, chunk.location, np.log(chunk.scale), response)
+        return np.where(inside == y, pointwise.log_density, -np.inf)[:, 0]
+
+    def margins(self, row: Response[Array], n_predictors: int) -> tuple[Array, Array]:
         """Return C and d if all that a row says is that ``C @ predictors + d`` is positive."""
         return np.empty((0, n_predictors)), np.empty(0)
 
     @abstractmethod
-    def tfp_form(self, tfp: Any, location: Tensor, scale: Tensor, lower: Any, upper: Any) -> Any:
+    def expectation(self, chunk: Chunk) -> Array:
+        """Return what the features affect, ``(rows, outputs, draws)``."""
+
+    @abstractmethod
+    def simulate(self, chunk: Chunk, uniforms: Array) -> Array:
+        """Turn ``(rows, 1, draws)`` uniform numbers into ``(rows, draws)`` encoded outcomes."""
+
+    @abstractmethod
+    def bin_probabilities(self, chunk: Chunk, edges: Array) -> Array:
+        """Return the ``(rows, bins, draws)`` probabilities of the classes, or between `edges`."""
+
+    @abstractmethod
+    def tfp_form(self, tfp: Any, location: Tensor, scale: Any, lower: Any, upper: Any) -> Any:
         """Return the distribution of n outcomes; `location` is ``(n, n_predictors)``."""
-
-
-class Outcome(ABC):
-    """A real outcome's distribution for each row (first axis) and draw (last axis)."""
-
-    def __init__(
-        self, location: Array, scale: Array, lower: Array | None, upper: Array | None
-    ) -> None:
-        self.location, self.scale, self.lower, self.upper = location, scale, lower, upper
-        self.limits = (-math.inf if lower is None else lower, math.inf if upper is None else upper)
-
-    @abstractmethod
-    def mean(self) -> Array:
-        """Return each draw's mean."""
-
-    @abstractmethod
-    def variance(self) -> Array:
-        """Return each draw's variance."""
-
-    @abstractmethod
-    def cdf(self, y: Tensor, inclusive: bool = True) -> Array:
-        """Return P(Y <= y) for each draw, or P(Y < y) if not `inclusive`."""
-
-    @abstractmethod
-    def ppf(self, probability: Tensor) -> Array:
-        """Return each draw's quantile."""
-
-    @abstractmethod
-    def mixture_quantile(self, probability: float) -> Array:
-        """Return the quantile of the mixture over draws, keeping that axis with length 1."""
-
-    def mixture_mean(self) -> Array:
-        """Return the mixture's mean, keeping the axis of draws with length 1."""
-        if self.lower is None and self.upper is None:
-            return self.mean().mean(-1, keepdims=True)
-        kind, bounds = type(self), (self.lower, self.upper)
-        is_shared = self.scale.ndim == 1
-        if is_shared and len(self.scale) >= MIN_DRAWS:
-            mean = smooth_mean(
-                lambda location, scale: kind(location, scale, *bounds).mean(),
-                self.location,
-                self.scale,
-                1e-9 * np.minimum(self.scale.min(), self.limits[1] - self.limits[0]),
-            )
-        else:
-            mean = np.full((len(self.location), 1, 1), np.nan)
-        rough = np.flatnonzero(np.isnan(mean))
-        for chunk in chunks(len(rough), self.location.shape[-1]):
-            rows = rough[chunk]
-            scale = self.scale if is_shared else self.scale[rows]
-            own = (None if b is None else np.broadcast_to(b, mean.shape)[rows] for b in bounds)
-            mean[rows] = kind(self.location[rows], scale, *own).mean().mean(-1, keepdims=True)
-        return np.clip(mean, *self.limits)
-
-    def mixture_moments(self) -> tuple[Array, Array]:
-        """Return the mixture's mean and variance, keeping the axis of draws with length 1."""
-        variance = self.variance().mean(-1, keepdims=True) + self.mean().var(-1, keepdims=True)
-        return self.mixture_mean(), variance
-
-
-class RegressionFamily(Family):
-    """A likelihood for a real outcome with a location, a scale and bounds."""
-
-    # How many times wider than the observed y the latent one is believed, on y's shape alone.
-    max_widening: ClassVar[float]
-
-    @abstractmethod
-    def outcome(
-        self, location: Array, scale: Array, lower: Array | None, upper: Array | None
-    ) -> Outcome:
-        """Return the outcome's distribution, for prediction."""
-
-    def tfp_form(self, tfp: Any, location: Tensor, scale: Tensor, lower: Any, upper: Any) -> Any:
-        from bayes_estimators.families.tfp_outcome import OutcomeDistribution
-
-        return OutcomeDistribution(self, location[..., 0], scale, lower, upper)

@@ -7,25 +7,29 @@ import numpy as np
 from scipy import special
 
 from bayes_estimators.arrays import Array, Ops, Tensor
-from bayes_estimators.families.base import Outcome, Pointwise, RegressionFamily, Response
+from bayes_estimators.families.base import Pointwise, Response
 from bayes_estimators.families.normal_tail import (
     OUT_OF_REACH,
     ROOT_TWO_PI,
     own_decay,
     scaled_tail,
 )
+from bayes_estimators.families.outcome import Outcome
+from bayes_estimators.families.regression import RegressionFamily
 from bayes_estimators.families.truncated import Truncated, TruncatedOutcome
+from bayes_estimators.saving import saved_as
 
 
+@saved_as("censored")
 @dataclass(frozen=True)
 class Censored(RegressionFamily):
     """The normal density between the bounds, and the tail's probability on one."""
 
     max_widening = 1000.0  # the count of rows on a bound vouches for the estimate
 
-    def pointwise(
-        self, xp: Ops, location: Tensor, log_scale: Tensor, response: Response
-    ) -> Pointwise:
+    def pointwise[T: Tensor](
+        self, xp: Ops[T], location: T, log_scale: T | float, response: Response[T]
+    ) -> Pointwise[T]:
         y, lower, upper = response
         exact = Truncated().pointwise(xp, location, log_scale, Response(y))
         side = xp.zeros_like(y)
@@ -43,7 +47,7 @@ class Censored(RegressionFamily):
         on_bound = xp.abs(side) > 0
         return Pointwise(*(xp.where(on_bound, *pair) for pair in zip(censored, exact, strict=True)))
 
-    def margins(self, row: Response, n_predictors: int) -> tuple[Array, Array]:
+    def margins(self, row: Response[Array], n_predictors: int) -> tuple[Array, Array]:
         sides = np.array([-1.0, 1.0])[[row.y == row.lower, row.y == row.upper]]
         return sides[:, None], -sides * row.y
 
@@ -56,7 +60,7 @@ class Censored(RegressionFamily):
 class CensoredOutcome(Outcome):
     """Moments and quantiles of normals clipped to the bounds."""
 
-    def _clip(self, y: Tensor) -> Array:
+    def _clip(self, y: Array | float) -> Array:
         return np.clip(y, *self.limits)
 
     @functools.cached_property
@@ -80,13 +84,13 @@ class CensoredOutcome(Outcome):
     def variance(self) -> Array:
         return self._moments[1]
 
-    def cdf(self, y: Tensor, inclusive: bool = True) -> Array:
+    def cdf(self, y: Array | float, inclusive: bool = True) -> Array:
         lower, upper = self.limits
         none, every = (y < lower, y >= upper) if inclusive else (y <= lower, y > upper)
         latent = special.ndtr((y - self.location) / self.scale)
         return np.where(none, 0.0, np.where(every, 1.0, latent))
 
-    def ppf(self, probability: Tensor) -> Array:
+    def ppf(self, probability: Array | float) -> Array:
         return self._clip(self.location + self.scale * special.ndtri(probability))
 
     def mixture_quantile(self, probability: float) -> Array:

@@ -1,25 +1,96 @@
 """Class labels, with one logit for each class after the first, whose own logit is 0."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_array, column_or_1d, compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
 
-from bayes_estimators.arrays import Array, Ops, Tensor
-from bayes_estimators.families.base import Family, Pointwise, Response
+from bayes_estimators import checks
+from bayes_estimators.arrays import Array, Labels, Ops, Tensor, sorted_quantile
+from bayes_estimators.data.rows import Rows
+from bayes_estimators.families.base import Chunk, Family, Pointwise, Response
+from bayes_estimators.saving import saved_as
+
+MAX_CLASSES = 1000
 
 
+@dataclass(frozen=True)
 class ClassFamily(Family):
-    """A likelihood for class labels."""
+    """A likelihood for class labels, which it encodes as positions in `classes`."""
+
+    classes: Labels = field(default_factory=lambda: np.empty(0), compare=False)
 
     pseudo_variance = 4.0  # 1 / (p (1 - p)) at p = 1 / 2
+    predictor_budget = 7.0
+
+    @staticmethod
+    def check(y: Any) -> Labels:
+        y = column_or_1d(y, warn=True)
+        if y.dtype == object:
+            checks.reject_missing(y, "y")
+        y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
+        check_classification_targets(y)
+        return y
+
+    @classmethod
+    def of(cls, y: Labels) -> ClassFamily:
+        classes = np.unique(y)
+        if len(classes) > MAX_CLASSES:
+            raise ValueError(
+                f"y has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. Merge rare "
+                "classes, or use a regressor if y is a quantity."
+            )
+        return Bernoulli(classes) if len(classes) <= 2 else Categorical(classes)
+
+    def encode(self, y: Labels, rows: Rows, unit: float | None = None) -> Array:
+        unknown = ~np.isin(y, self.classes)
+        checks.reject_rows(unknown, "y is not among classes_", "Fit on rows of every class.", y)
+        return np.searchsorted(self.classes, y).astype(np.float64)
+
+    def decode(self, y: Array) -> Labels:
+        return self.classes[y.astype(np.intp)]
+
+    def class_factors(self, class_weight: Any, y: Array, weight: Array) -> Array:
+        """Return each class's weight, from the parameter and the encoded training outcomes."""
+        if not (class_weight is None or isinstance(class_weight, dict)):
+            checks.check_option("class_weight", class_weight, ["balanced"], ", or a dict")
+        with np.errstate(divide="ignore"):
+            factors = compute_class_weight(
+                class_weight, classes=self.classes, y=self.decode(y), sample_weight=weight
+            )
+        if class_weight == "balanced":  # a class with no weight has nothing to balance
+            factors[np.isinf(factors)] = factors.min()
+        if not (np.isfinite(factors) & (factors >= 0)).all():
+            raise ValueError(f"class_weight must be finite, 0 or more; got {class_weight}.")
+        return factors
 
     @abstractmethod
-    def mean_probabilities(self, logits: Array) -> Array:
-        """Average the class probabilities over draws: ``(n, classes)``. May overwrite `logits`."""
+    def contrasts(self, draws: Array, reference: int) -> Array:
+        """Measure ``(draws, outputs, ...)`` against one class, and leave that one out."""
 
-    def margins(self, row: Response, n_predictors: int) -> tuple[Array, Array]:
+    @abstractmethod
+    def mean(self, chunk: Chunk) -> Array:
+        """Average the class probabilities over draws: ``(n, classes)``. May overwrite the chunk."""
+
+    def interval(self, chunk: Chunk, tail: float) -> Array:
+        """Return each probability's central interval, ``(n, classes, 2)``."""
+        ordered = np.sort(self.probabilities(chunk.location))
+        return np.stack([sorted_quantile(ordered, q) for q in (tail, 1 - tail)], axis=-1)
+
+    def expectation(self, chunk: Chunk) -> Array:
+        return self.probabilities(chunk.location)[:, -self.n_outputs :]
+
+    def simulate(self, chunk: Chunk, uniforms: Array) -> Array:
+        cumulative = self.probabilities(chunk.location).cumsum(axis=1)
+        return (uniforms > cumulative[:, :-1]).sum(axis=1, dtype=np.float64)
+
+    def bin_probabilities(self, chunk: Chunk, edges: Array) -> Array:
+        return self.probabilities(chunk.location)
+
+    def margins(self, row: Response[Array], n_predictors: int) -> tuple[Array, Array]:
         logits, own = np.eye(n_predictors + 1)[:, 1:], int(row.y)
         return logits[own] - np.delete(logits, own, axis=0), np.zeros(n_predictors)
 
@@ -32,21 +103,24 @@ class ClassFamily(Family):
         return odds
 
 
-@dataclass(frozen=True)
+@saved_as("bernoulli", "classes")
 class Bernoulli(ClassFamily):
     """Two classes, which need a single exponential."""
 
-    def pointwise(
-        self, xp: Ops, location: Tensor, log_scale: Tensor, response: Response
-    ) -> Pointwise:
+    def pointwise[T: Tensor](
+        self, xp: Ops[T], location: T, log_scale: T | float, response: Response[T]
+    ) -> Pointwise[T]:
         sign = 2 * response.y - 1
         margin = sign * location
         odds = xp.exp(-xp.abs(margin))
         miss = xp.where(margin > 0, odds, 1.0) / (1 + odds)
         return Pointwise(xp.minimum(margin, 0.0) - xp.log(1 + odds), sign * miss)
 
-    def mean_probabilities(self, logits: Array) -> Array:
-        odds = logits[:, 0]
+    def contrasts(self, draws: Array, reference: int) -> Array:
+        return -draws if reference else draws
+
+    def mean(self, chunk: Chunk) -> Array:
+        odds = chunk.location[:, 0]
         np.exp(np.minimum(odds, 700.0, out=odds), out=odds)
         first = odds + 1
         np.reciprocal(first, out=first)
@@ -55,17 +129,35 @@ class Bernoulli(ClassFamily):
         total /= total[:, :1] + total[:, 1:]
         return total
 
-    def tfp_form(self, tfp: Any, location: Tensor, scale: Tensor, lower: Any, upper: Any) -> Any:
+    def tfp_form(self, tfp: Any, location: Tensor, scale: Any, lower: Any, upper: Any) -> Any:
         return tfp.distributions.Bernoulli(logits=location[..., 0])
 
 
-@dataclass(frozen=True)
+@saved_as("categorical", "classes")
 class Categorical(ClassFamily):
-    """Three classes or more."""
+    """Three classes or more, each an output. The coefficients are centred across them."""
 
-    def pointwise(
-        self, xp: Ops, location: Tensor, log_scale: Tensor, response: Response
-    ) -> Pointwise:
+    @property
+    def outputs(self) -> list[str]:
+        return list(map(str, self.classes))
+
+    def basis(self, is_spherical: bool) -> Array:
+        """Under a spherical prior, sample only the contrasts.
+
+        The sum over classes changes no probability, and is then independent of them. Either way,
+        each logit is a vector of its own plus a combination that all of them share.
+        """
+        n = len(self.classes)
+        centred = np.eye(n) - 1 / n
+        # These are the orthonormal contrasts that treat all classes after the first alike.
+        return centred[:, 1:] - centred[:, :1] / (1 + n**0.5) if is_spherical else centred
+
+    def predictors[T: Tensor](self, by_output: T) -> T:
+        return by_output[1:] - by_output[:1]
+
+    def pointwise[T: Tensor](
+        self, xp: Ops[T], location: T, log_scale: T | float, response: Response[T]
+    ) -> Pointwise[T]:
         classes = [[float(label)] for label in range(1, location.shape[-2] + 1)]
         observed = xp.abs(response.y - classes) < 0.5
         largest = xp.maximum(xp.max(location, axis=-2, keepdims=True), 0.0)
@@ -77,15 +169,13 @@ class Categorical(ClassFamily):
             logit - largest - xp.log(total), xp.where(observed, 1 - probability, -probability)
         )
 
-    def mean_probabilities(self, logits: Array) -> Array:
-        return self.probabilities(logits).mean(axis=-1)
+    def contrasts(self, draws: Array, reference: int) -> Array:
+        return np.delete(draws, reference, axis=1) - draws[:, [reference]]
 
-    def tfp_form(self, tfp: Any, location: Tensor, scale: Tensor, lower: Any, upper: Any) -> Any:
-        from bayes_estimators.tensors import tf
+    def mean(self, chunk: Chunk) -> Array:
+        return self.probabilities(chunk.location).mean(axis=-1)
+
+    def tfp_form(self, tfp: Any, location: Tensor, scale: Any, lower: Any, upper: Any) -> Any:
+        from bayes_estimators.runtime.tensorflow import tf
 
         return tfp.distributions.Categorical(logits=tf.pad(location, [[0, 0], [1, 0]]))
-
-
-def class_family(n_classes: int) -> ClassFamily:
-    """Return the likelihood for this many classes."""
-    return Bernoulli() if n_classes == 2 else Categorical()

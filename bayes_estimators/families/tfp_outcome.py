@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from bayes_estimators.arrays import Array, Tensor
-from bayes_estimators.families.base import RegressionFamily, Response
-from bayes_estimators.probability import tf, tfp
-from bayes_estimators.tensors import TENSORFLOW
+from bayes_estimators.families.base import Response
+from bayes_estimators.families.regression import RegressionFamily
+from bayes_estimators.runtime.probability import tf, tfp
+from bayes_estimators.runtime.tensorflow import TENSORFLOW
 
 # Where two branches of a formula meet, as when the mean is on a bound, these all take the same
 # side. TensorFlow's own don't, and the derivative there would belong to neither branch.

@@ -2,12 +2,13 @@
 
 import functools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from bayes_estimators.arrays import NUMPY, Array, Ops, Tensor
-from bayes_estimators.families.base import Outcome, Pointwise, RegressionFamily, Response
+from bayes_estimators.families.base import Pointwise, Response
 from bayes_estimators.families.normal_tail import (
     LOG_ROOT_TWO_PI,
     OUT_OF_REACH,
@@ -16,18 +17,19 @@ from bayes_estimators.families.normal_tail import (
     positive_tail,
     scaled_tail,
 )
+from bayes_estimators.families.outcome import Outcome
+from bayes_estimators.families.regression import RegressionFamily
+from bayes_estimators.saving import saved_as
 
 
-class Window:
+class Window[T: Tensor]:
     """The bounds as an interval [a, b] of a standard normal, mirrored so that b >= |a|.
 
     Tails and masses are multiplied by exp(c^2 / 2), where c = max(a, 0) is the point of the
     interval nearest the mean, so they stay near 1 however far out it lies. One bound may be None.
     """
 
-    def __init__(
-        self, xp: Ops, location: Tensor, inverse_scale: Tensor, lower: Tensor, upper: Tensor
-    ) -> None:
+    def __init__(self, xp: Ops[T], location: T, inverse_scale: T, lower: Any, upper: Any) -> None:
         self.xp, self.location, self.inverse_scale = xp, location, inverse_scale
         self._lower, self._upper = lower, upper
         self._two_sided = lower is not None and upper is not None
@@ -40,7 +42,7 @@ class Window:
         self._near_decay = own_decay(xp, self.a)
         self.c = xp.maximum(self.a, 0.0)
         self.mass = self.near_tail = scaled_tail(xp, self.a, self._near_decay)
-        self.far_tail = 0.0
+        self.far_tail: T | float = 0.0
         if self._two_sided:
             reach = xp.minimum(upper - lower, -xp.minimum(below, above))
             excess = xp.minimum(reach * inverse_scale, OUT_OF_REACH)
@@ -49,38 +51,38 @@ class Window:
             self.mass = self.near_tail - self.far_tail
 
     @functools.cached_property
-    def sign(self) -> Tensor:
+    def sign(self) -> T | float:
         """-1 where the interval was mirrored, else 1."""
         if self._two_sided:
             return 2 * self.xp.cast(self._keep, self.a.dtype) - 1
         return 1.0 if self._upper is None else -1.0
 
     @functools.cached_property
-    def near(self) -> Tensor:
+    def near(self) -> T:
         """The bound that became a."""
         if self._two_sided:
             return self.xp.where(self._keep, self._lower, self._upper)
         return self._lower if self._upper is None else self._upper
 
-    def excess(self, y: Tensor) -> Tensor:
+    def excess(self, y: T | float) -> T:
         """Return t - c for the point t that `y` stands for, from the bound when both are large."""
         origin = self.xp.where(self.a > 0, self.near, self.location)
         return (y - origin) * (self.sign * self.inverse_scale)
 
-    def _decay(self, excess: Tensor) -> Tensor:
+    def _decay(self, excess: T) -> T:
         return self.xp.exp(excess * (-0.5 * excess - self.c))
 
-    def tail(self, excess: Tensor) -> tuple[Tensor, Tensor]:
+    def tail(self, excess: T) -> tuple[T, T]:
         """Return the scaled tail beyond t = c + excess, and exp((c^2 - t^2) / 2)."""
         decay = self._decay(excess)
         return scaled_tail(self.xp, self.c + excess, decay), decay
 
-    def mean(self) -> Tensor:
+    def mean(self) -> T:
         """Return E[t]."""
         drop = self._near_decay - self._far_decay if self._two_sided else self._near_decay
         return drop / (ROOT_TWO_PI * self.mass)
 
-    def extra_square(self) -> Tensor:
+    def extra_square(self) -> T:
         """Return E[t^2] - 1."""
         drop = self.a * self._near_decay
         if self._two_sided:
@@ -88,15 +90,16 @@ class Window:
         return drop / (ROOT_TWO_PI * self.mass)
 
 
+@saved_as("truncated")
 @dataclass(frozen=True)
 class Truncated(RegressionFamily):
     """The truncated normal likelihood; the plain normal one if there are no bounds."""
 
     max_widening = 4.0  # as when one row in a thousand is kept; skew alone would ask for any
 
-    def pointwise(
-        self, xp: Ops, location: Tensor, log_scale: Tensor, response: Response
-    ) -> Pointwise:
+    def pointwise[T: Tensor](
+        self, xp: Ops[T], location: T, log_scale: T | float, response: Response[T]
+    ) -> Pointwise[T]:
         y, lower, upper = response
         inverse_scale = xp.exp(-log_scale)
         residual = (y - location) * inverse_scale
@@ -122,7 +125,7 @@ class TruncatedOutcome(Outcome):
     """Moments and quantiles of truncated normals, accurate in any tail."""
 
     @functools.cached_property
-    def _window(self) -> Window:
+    def _window(self) -> Window[Array]:
         unbounded = self.lower is None and self.upper is None
         lower = -np.inf if unbounded else self.lower
         return Window(NUMPY, self.location, 1 / self.scale, lower, self.upper)
@@ -159,17 +162,17 @@ class TruncatedOutcome(Outcome):
             cells, _, variance[cells] = self._by_quadrature
         return variance
 
-    def _cdf_and_density(self, y: Tensor) -> tuple[Array, Array]:
+    def _cdf_and_density(self, y: Array | float) -> tuple[Array, Array]:
         window = self._window
         excess = np.clip(window.excess(np.clip(y, *self.limits)), -OUT_OF_REACH, OUT_OF_REACH)
         tail, decay = window.tail(excess)
         below = np.where(window.sign > 0, window.near_tail - tail, tail - window.far_tail)
         return np.clip(below / window.mass, 0, 1), decay / (ROOT_TWO_PI * self.scale * window.mass)
 
-    def cdf(self, y: Tensor, inclusive: bool = True) -> Array:
+    def cdf(self, y: Array | float, inclusive: bool = True) -> Array:
         return self._cdf_and_density(y)[0]
 
-    def ppf(self, probability: Tensor) -> Array:
+    def ppf(self, probability: Array | float) -> Array:
         window = self._window
         beyond = np.where(window.sign > 0, 1 - probability, probability)
         with np.errstate(divide="ignore", invalid="ignore"):

@@ -1,19 +1,22 @@
 """Average marginal effects on the scale of the outcome."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from scipy import sparse
 from sklearn.utils import _safe_indexing
 
-from bayes_estimators.arrays import Array, chunks
-from bayes_estimators.estimators.checks import check_weights
+from bayes_estimators.arrays import Array, Matrix, chunks
+from bayes_estimators.checks import check_weights, tail_probability
+from bayes_estimators.data.rows import Rows
+from bayes_estimators.estimators.reading import selection_of
+from bayes_estimators.families.base import Chunk
 from bayes_estimators.inspection.inputs import Effect, input_effects, own_effects
-from bayes_estimators.inspection.parameters import describe, tail_probability
-from bayes_estimators.inspection.wrappers import has_transformers, labels_of, unwrap
-from bayes_estimators.model.rows import Rows
-from bayes_estimators.posterior.predictor import Chunk
+from bayes_estimators.inspection.parameters import describe
+from bayes_estimators.inspection.wrappers import has_transformers, posterior_of, rows_of, unwrap
+from bayes_estimators.model.description import Description
+from bayes_estimators.posterior.predictor import Predictor
+from bayes_estimators.terms.base import Term
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,52 +67,69 @@ def marginal_effects(
     import pandas as pd
 
     tail_probability(coverage)
-    estimator, inner = unwrap(model, X)
-    rows, labels = estimator._rows(inner), labels_of(model)
-    weight = check_weights(sample_weight, len(rows))
+    posterior, rows = posterior_of(model), rows_of(model, X)
+    description, weight = posterior.description, check_weights(sample_weight, len(rows))
     if not weight.all():
         used = np.flatnonzero(weight)
         X, rows, weight = _safe_indexing(X, used), rows[used], weight[used]
-    share = weight / weight.sum()
-    if (
-        has_transformers(model)
-        and (len(X.shape) if hasattr(X, "shape") else np.ndim(X[0]) + 1) == 2
-    ):
-        effects = list(
-            input_effects(X, lambda X: estimator._rows(unwrap(model, X)[1]).features, share)
-        )
+    share, terms = weight / weight.sum(), list(filter(_is_movable, description.terms))
+    is_table = (len(X.shape) if hasattr(X, "shape") else np.ndim(X[0]) + 1) == 2
+    if all(term.is_linear for term in terms) and not (is_table and has_transformers(model)):
+        columns = [column for term in terms for column in term.columns]
+        effects = list(own_effects(_features(description, rows), columns, description.names, share))
     else:
-        effects = list(own_effects(rows.features, labels.features, share))
-    draws = _draws(estimator, rows, effects)
+        effects = list(input_effects(X, lambda X: _features(description, rows_of(model, X)), share))
+    estimator = unwrap(model)[0]
+    draws = _draws(posterior.draw_predictor(selection_of(estimator).n_draws), rows, effects)
     index = pd.Index([effect.name for effect in effects], name="feature")
-    if labels.classes:
+    if description.family.outputs:
         index = pd.MultiIndex.from_product([estimator.classes_, index], names=["class", "feature"])
-    columns = describe(draws.reshape(-1, draws.shape[-1]).T, coverage)
-    return pd.DataFrame({"kind": [e.kind for e in effects] * len(draws), **columns}, index=index)
+    table = describe(draws.reshape(-1, draws.shape[-1]).T, coverage)
+    return pd.DataFrame({"kind": [e.kind for e in effects] * len(draws), **table}, index=index)
 
 
-def _expectation(estimator: Any) -> Callable[[Chunk], Array]:
-    """Return the function that gives what the features affect, ``(rows, outputs, draws)``."""
-    family = estimator._family
-    if is_classifier(estimator):
-        first = int(len(estimator.classes_) == 2)
-        return lambda chunk: family.probabilities(chunk.location)[:, first:]
-    return lambda chunk: family.outcome(*chunk[1:]).mean()
+def _is_movable(term: Term) -> bool:
+    return not (term.is_constant or term.has_levels)
 
 
-def _draws(estimator: Any, rows: Rows, effects: list[Effect]) -> Array:
+def _features(description: Description, rows: Rows) -> Matrix:
+    """Return the variables that a change in a number can move, side by side."""
+    pairs = zip(description.terms, rows.values, strict=True)
+    parts = [term.design(values) for term, values in pairs if _is_movable(term)]
+    if len(parts) == 1:
+        return parts[0]
+    if any(map(sparse.issparse, parts)):
+        return sparse.hstack(list(map(sparse.csr_array, parts)), "csr")
+    return np.hstack([np.empty((len(rows), 0)), *parts])
+
+
+def _weights(predictor: Predictor) -> Array:
+    """Return the features' ``(features, predictors, draws)``; log sigma is last, if it varies."""
+    description, (_, n_predictors, n_draws) = predictor.description, predictor.weights.shape
+    shape = (n_predictors + description.varies_noise, n_draws)
+    parts, ends = [np.empty((0, *shape))], {False: 0, True: 0}
+    for term in description.terms:
+        start = ends[term.on_log_scale]
+        ends[term.on_log_scale] = end = start + term.size
+        if _is_movable(term):
+            parts.append(np.zeros((term.size, *shape)))
+            if term.on_log_scale:
+                parts[-1][:, -1:] = predictor.noise_weights[start:end]
+            else:
+                parts[-1][:, :n_predictors] = predictor.weights[start:end]
+    return np.concatenate(parts)
+
+
+def _draws(predictor: Predictor, rows: Rows, effects: list[Effect]) -> Array:
     """Return ``(outputs, effects, draws)``.
 
     Slopes are taken in each predictor and then multiplied by the weights. Where a rate is the same
     in every row they are summed over rows first, so their cost doesn't grow with the features.
     """
-    predictor, columns = estimator._predictor(rows, per_draw=True), estimator._fitted.columns
-    expected, weights = _expectation(estimator), predictor.weights[1:]
-    n_features, n_predictors, n_draws = weights.shape
-    if columns.noise:  # log sigma is one more predictor
-        weights = np.hstack([weights, np.zeros((n_features, 1, n_draws))])
-        weights[[columns.features.index(c) for c in columns.noise], -1] = predictor.noise_weights
-    result = np.zeros((len(effects), n_predictors + (n_predictors > 1), n_draws))
+    family, varies_noise = predictor.description.family, predictor.description.varies_noise
+    expected, weights = family.expectation, _weights(predictor)
+    _, n_predictors, n_draws = predictor.weights.shape
+    result = np.zeros((len(effects), family.n_outputs, n_draws))
     is_uniform = [effect.is_rate and len(effect.moves[0].change) == 1 for effect in effects]
     uniform, varying = np.flatnonzero(is_uniform), np.flatnonzero(np.logical_not(is_uniform))
     mean_slopes = np.zeros((weights.shape[1], *result.shape[1:]))
@@ -118,7 +138,7 @@ def _draws(estimator: Any, rows: Rows, effects: list[Effect]) -> Array:
         chunk = predictor.chunk(rows, index)
 
         def moved(shift: Array, chunk: Chunk = chunk) -> Array:
-            scale = chunk.scale * np.exp(shift[:, -1:]) if columns.noise else chunk.scale
+            scale = chunk.scale * np.exp(shift[:, -1:]) if varies_noise else chunk.scale
             location = chunk.location + shift[:, :n_predictors]
             return expected(chunk._replace(location=location, scale=scale))
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from bayes_estimators.arrays import Array
 from bayes_estimators.extras import import_extra
-from bayes_estimators.inspection.pointwise import map_log_likelihood
-from bayes_estimators.inspection.wrappers import labels_of, unwrap
+from bayes_estimators.inspection.wrappers import posterior_of, rows_of
 
 _COUNTS = ("n_steps", "tree_depth")
 
@@ -44,28 +43,27 @@ def to_arviz(model: Any, X: Any = None, y: Any = None) -> Any:
     if (X is None) != (y is None):
         raise ValueError("The log likelihood needs both X and y. Pass both, or neither.")
     arviz = import_extra("arviz", "to_arviz", "arviz")
-    estimator, X = unwrap(model, X)
-    posterior, labels = estimator._fitted.posterior, labels_of(model)
-    n_chains = estimator.diagnostics_.n_chains
+    posterior = posterior_of(model)
+    n_chains = posterior.diagnostics.n_chains
 
-    def by_chain(values: Array, *shape: int) -> Array:
-        return values.reshape(n_chains, len(values) // n_chains, *shape)
+    def by_chain(values: Array) -> Array:
+        return values.reshape(n_chains, len(values) // n_chains, *values.shape[1:])
 
     groups: dict[str, dict[str, Array]] = {"posterior": {}, "sample_stats": {}}
     coords, dims = {}, {"y": ["row"]}
-    for key, values in posterior.draws.items():
-        name, axes = labels.axes(key)
-        if values.size:
-            groups["posterior"][name] = by_chain(values.copy(), *map(len, axes.values()))
-            dims[name] = list(axes)
-            coords.update(axes)
+    for name, block in posterior.blocks.items():
+        groups["posterior"][name], dims[name] = by_chain(posterior[name].copy()), list(block.axes)
+        coords.update(block.axes)
     for name, values in posterior.statistics.items():
         groups["sample_stats"][name] = by_chain(
             values.astype(int if name in _COUNTS else values.dtype)
         )
     groups["log_prior"] = {"joint": groups["sample_stats"].pop("log_prior")}
     if X is not None:
-        pointwise = map_log_likelihood(estimator, estimator._rows(X), y, lambda values, _: values)
-        groups["log_likelihood"] = {"y": by_chain(pointwise.T, len(pointwise))}
-        groups["observed_data"] = {"y": np.array(estimator._check_y(y))}
+        rows, y = rows_of(model, X), posterior.description.family.check(y)
+        pointwise = posterior.draw_predictor(shifted=False).map_log_likelihood(
+            rows, posterior.outcomes(y, rows), lambda values, _: values
+        )
+        groups["log_likelihood"] = {"y": by_chain(pointwise.T)}
+        groups["observed_data"] = {"y": np.array(y)}
     return arviz.from_dict(groups, coords=coords, dims=dims)

@@ -1,5 +1,6 @@
 """How each column of a model's input moves the features that its final estimator sees."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -7,9 +8,9 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from bayes_estimators.arrays import Array
-from bayes_estimators.estimators.columns import as_table, column_names, column_values
-from bayes_estimators.estimators.levels import sorted_levels
+from bayes_estimators.arrays import Array, Indices
+from bayes_estimators.data.levels import sorted_levels
+from bayes_estimators.data.tables import as_table, column_names, column_values
 
 _STEP = 1e-6  # of central differences, in standard deviations of the column
 _JUMP = 0.1  # of a feature's range; a larger change over so short a step shows an encoder or a bin
@@ -20,7 +21,7 @@ _WIDE_STEP = 0.5  # for that slope
 class Move(NamedTuple):
     """A change in some features, and how much each row's response to it counts."""
 
-    features: Array  # (k,) positions
+    features: Indices  # (k,) positions
     change: Array  # (rows, k), or (1, k) if it is the same in every row
     factor: Array  # (rows,)
 
@@ -34,18 +35,28 @@ class Effect(NamedTuple):
     is_rate: bool = False
 
 
-def own_effects(features: Any, names: list[str], share: Array) -> Iterator[Effect]:
-    """Move each feature alone. `share` holds the rows' weights, which sum to 1."""
+def own_effects(
+    features: Any, columns: list[int], names: list[str], share: Array
+) -> Iterator[Effect]:
+    """Move each column alone, where every feature is one of `columns`.
+
+    `share` holds the rows' weights, which sum to 1.
+    """
     features = features.tocsc() if sparse.issparse(features) else features
-    for feature, name in enumerate(names):
-        values, position = column_values(features, feature), np.array([feature])
+    copies = defaultdict(list)
+    for feature, column in enumerate(columns):
+        copies[names[column]].append(feature)
+    for name, same in copies.items():
+        values, position = column_values(features, same[0]), np.array(same)
         low, high = float(values.min()), float(values.max())
         if low < high and ((values == low) | (values == high)).all():
             sign = np.where(values == low, 1.0, -1.0)
-            move = Move(position, (high - low) * sign[:, None], share * sign)
+            move = Move(position, (high - low) * np.outer(sign, np.ones(len(same))), share * sign)
             yield Effect(name, "difference", [move])
         else:
-            yield Effect(name, "slope", [Move(position, np.ones((1, 1)), share)], is_rate=True)
+            yield Effect(
+                name, "slope", [Move(position, np.ones((1, len(same))), share)], is_rate=True
+            )
 
 
 def input_effects(X: Any, transform: Callable[[Any], Any], share: Array) -> Iterator[Effect]:
@@ -95,7 +106,7 @@ class _Column:
             low, high, spread = -np.inf, np.inf, abs(low) or 1.0
         return np.maximum(values - step * spread, low), np.minimum(values + step * spread, high)
 
-    def _rate(self, step: float) -> tuple[Array, Array] | None:
+    def _rate(self, step: float) -> tuple[Indices, Array] | None:
         """Return the features' derivatives in the column; None if they have none that matter."""
         low, high = self._ends(step)
         try:
@@ -121,10 +132,10 @@ class _Column:
         pairs = ((above, factor), (below, -factor))
         return [Move(*self._change(self._taking(ordered[end])), sign) for end, sign in pairs]
 
-    def _change(self, table: Any) -> tuple[Array, Array]:
+    def _change(self, table: Any) -> tuple[Indices, Array]:
         return _difference(self._transform(table), self._base)
 
-    def _taking(self, rows: Array) -> Any:
+    def _taking(self, rows: Indices) -> Any:
         """Return X with the column's values taken from these rows, in its own dtype."""
         if hasattr(self._X, "columns"):
             column = nw.from_native(self._X, eager_only=True)[:, self._position]
@@ -147,13 +158,13 @@ class _Column:
         return frame.with_columns(named).to_native()
 
 
-def _difference(new: Any, old: Any) -> tuple[Array, Array]:
+def _difference(new: Any, old: Any) -> tuple[Indices, Array]:
     """Return the positions of the features that differ, and their differences."""
     change = new - old
     features = np.flatnonzero(np.ravel(abs(change).sum(axis=0)))
     return features, _columns(change, features)
 
 
-def _columns(matrix: Any, positions: Array) -> Array:
+def _columns(matrix: Any, positions: Indices) -> Array:
     part = matrix[:, positions]
     return part.toarray() if sparse.issparse(part) else np.asarray(part, np.float64)

@@ -1,8 +1,10 @@
 """The model as a joint distribution in TensorFlow Probability."""
 
+from dataclasses import replace
 from typing import Any
 
-from bayes_estimators.inspection.wrappers import unwrap
+from bayes_estimators.estimators.reading import source_of
+from bayes_estimators.inspection.wrappers import posterior_of, unwrap
 
 
 def joint_distribution(model: Any, X: Any) -> Any:
@@ -15,7 +17,7 @@ def joint_distribution(model: Any, X: Any) -> Any:
     Parameters
     ----------
     model : estimator, Pipeline or search
-        Fitted, with the parameters that it was fitted with.
+        Fitted.
     X : array-like, data frame or sparse matrix of shape (n_samples, n_inputs)
         The rows whose outcomes are ``y``.
 
@@ -43,9 +45,11 @@ def joint_distribution(model: Any, X: Any) -> Any:
     >>> tuple(prior["w"].shape), tuple(prior["y"].shape)
     ((10, 3, 4), (10, 150))
     """
-    estimator, X = unwrap(model, X)
-    rows = estimator._rows(X)
+    description, source = posterior_of(model).description, source_of(*unwrap(model, X))
+    rows = description.read(source)
+    pairs = zip(description.terms, rows.values, strict=True)
+    terms, values = zip(*(t.including_new_levels(source, v) for t, v in pairs), strict=True)
 
     from bayes_estimators.inspection.joint_parts import build_joint
 
-    return build_joint(estimator, X, rows)
+    return build_joint(replace(description, terms=terms), replace(rows, values=values))

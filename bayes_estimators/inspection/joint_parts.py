@@ -1,79 +1,87 @@
 """The conditional distributions that make up `joint_distribution`. Imports TensorFlow."""
 
+import functools
 import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from bayes_estimators.arrays import Array, Tensor
-from bayes_estimators.estimators.columns import as_table
-from bayes_estimators.estimators.levels import level_codes, sorted_levels
-from bayes_estimators.estimators.settings import weight_prior
-from bayes_estimators.model.rows import Rows
-from bayes_estimators.priors.base import Prior
-from bayes_estimators.priors.learned import Learned
-from bayes_estimators.priors.normal import Normal
-from bayes_estimators.probability import tf, tfp
-from bayes_estimators.tensors import TENSORFLOW
+from bayes_estimators.arrays import Matrix, Tensor
+from bayes_estimators.data.design import linear_predictor
+from bayes_estimators.data.rows import Rows
+from bayes_estimators.model.description import Description
+from bayes_estimators.runtime.probability import tf, tfp
+from bayes_estimators.runtime.tensorflow import TENSORFLOW
+from bayes_estimators.terms.base import Term
 
 tfd = tfp.distributions
 
 
-def build_joint(estimator: Any, X: Any, rows: Rows) -> Any:
-    """Assemble the distribution for X, whose validated form is `rows`."""
-    fitted = estimator._fitted
-    units, draws = fitted.units, fitted.posterior.draws
-    classes = (len(fitted.labels.classes),) if fitted.labels.classes else ()
+def build_joint(description: Description, rows: Rows) -> Any:
+    """Assemble the distribution for rows whose levels all have coefficients."""
+    family, terms, y_scale = description.family, description.terms, description.y_scale
     parts: dict[str, Any] = {}
-    if fitted.labels.features:
-        scales = np.tile(units.weight_scales, (*classes, 1))
-        prior = weight_prior(estimator, units.total_weight)
-        parts |= _coefficients("w", prior, scales)
-        if "global_scale" in parts and units.noise_unit is not None:
+    for term in terms:
+        is_intercept = term is description.constant()
+        parts |= _intercept(description, term) if is_intercept else _priors(description, term)
 
-            def global_scale(sigma: Tensor = units.y_scale, prior: Prior = prior) -> Any:
-                given = prior.given_noise(sigma / units.noise_unit)
-                return given.tfp_form(tfp, scales.shape).hyperpriors["global_scale"]
-
-            parts["global_scale"] = (
-                _given(["sigma"], global_scale) if "noise_scale" in draws else global_scale()
-            )
-    if "intercept" in draws:
-
-        def intercept(**values: Tensor) -> Any:
-            w = values.get("w", np.empty((*classes, 0)))
-            centre = units.y_centre - tf.reduce_sum(w * units.feature_centres, axis=-1)
-            return tfd.Normal(centre, units.intercept_scale)
-
-        parts["b"] = _given(parts.keys() & {"w"}, intercept)
-    if "noise_scale" in draws:
-        parts["sigma"] = tfd.HalfNormal(np.float64(units.noise_prior_scale))
-    if "noise_coef" in draws:
-        parts |= _coefficients("noise_coef", Normal(), 1 / units.noise_scales)
-    codes = []
-    for index in range(len(fitted.labels.groups)):
-        numbers, n_levels = _level_numbers(estimator, X, rows, index)
-        codes.append(numbers)
-        prior = Learned(Normal(), units.group_prior_scale, f"group_scale_{index}")
-        parts |= _coefficients(f"group_intercept_{index}", prior, np.ones((*classes, n_levels)))
+    def predictor(values: dict[str, Tensor], on_log_scale: bool, n_outputs: int) -> Tensor:
+        pairs = zip(terms, rows.values, strict=True)
+        own = [(term, read) for term, read in pairs if term.on_log_scale == on_log_scale]
+        blocks = [
+            tf.reshape(term.coefficients(TENSORFLOW, values[term.symbol], y_scale), (n_outputs, -1))
+            for term, _ in own
+        ]
+        designs = [(term.size, term.design(read)) for term, read in own]
+        return linear_predictor(tf.concat(blocks, axis=1), designs, _multiply)
 
     def outcome(**values: Tensor) -> Any:
-        location = tf.zeros((*classes, len(rows)), tf.float64)
-        if "w" in values:
-            location += _product(values["w"], rows.features)
-        if "b" in values:
-            location += values["b"][..., None]
-        for index, numbers in enumerate(codes):
-            location += tf.gather(values[f"group_intercept_{index}"], numbers, axis=-1)
-        location = tf.transpose(location[1:] - location[:1]) if classes else location[:, None]
-        scale = values.get("sigma", np.float64(units.y_scale))
-        if "noise_coef" in values:
-            scale *= tf.exp(_product(values["noise_coef"], rows.noise - units.noise_centres))
-        return estimator._family.tfp_form(tfp, location, scale, rows.lower, rows.upper)
+        location = tf.transpose(family.predictors(predictor(values, False, family.n_outputs)))
+        scale = np.float64(y_scale)
+        if any(term.on_log_scale for term in terms):
+            scale = y_scale * tf.exp(predictor(values, True, 1)[0])
+        return family.tfp_form(tfp, location, scale, rows.lower, rows.upper)
 
     return tfd.JointDistributionNamedAutoBatched({**parts, "y": _given(parts, outcome)})
+
+
+def _shape(description: Description, term: Term) -> tuple[int, ...]:
+    outputs = [] if term.on_log_scale else description.family.outputs
+    return (len(outputs),) * bool(outputs) + (term.size,) * (not term.is_constant)
+
+
+def _intercept(description: Description, intercept: Term) -> dict[str, Any]:
+    keys = {term.symbol: term.key for term in description.centred_terms}
+
+    def conditional(**values: Tensor) -> Any:
+        mean = description.intercept_mean(TENSORFLOW, {keys[s]: values[s] for s in keys})
+        return tfd.Normal(mean + np.zeros(_shape(description, intercept)), intercept.scale[0])
+
+    return {intercept.symbol: _given(keys, conditional)}
+
+
+def _priors(description: Description, term: Term) -> dict[str, Any]:
+    """Return the distributions of a term's coefficients, and of their prior's own scales."""
+    (prior, scale), shape = term.stated_prior(), _shape(description, term)
+    scales = np.ones(shape) * scale.reshape(() if term.is_constant else -1)
+    scaled, hyperpriors = prior.tfp_form(tfp, shape)
+    if not hyperpriors:
+        return {term.symbol: scaled(scales)}
+
+    def conditional(**values: Tensor) -> Any:
+        hyper = tf.math.log(tf.concat([tf.reshape(values[key], [-1]) for key in hyperpriors], 0))
+        flat = scales.ravel() * tf.math.rsqrt(prior.precision(TENSORFLOW, hyper))
+        return scaled(tf.reshape(flat, shape))
+
+    def given_noise(name: str, **values: Tensor) -> Any:
+        (sigma,) = values.values()
+        return prior.given_noise(sigma / description.y_scale).tfp_form(tfp, shape).hyperpriors[name]
+
+    if noise := description.constant(on_log_scale=True):
+        for name in prior.noise_scaled:
+            hyperpriors[name] = _given([noise.symbol], functools.partial(given_noise, name))
+    return {**hyperpriors, term.symbol: _given(hyperpriors, conditional)}
 
 
 def _given(names: Iterable[str], function: Callable[..., Any]) -> Callable[..., Any]:
@@ -91,36 +99,10 @@ def _given(names: Iterable[str], function: Callable[..., Any]) -> Callable[..., 
     return conditional
 
 
-def _coefficients(name: str, prior: Prior, scales: Array) -> dict[str, Any]:
-    """Return the distributions of a prior's own scales, and of `scales` times its coefficients."""
-    scaled, hyperpriors = prior.tfp_form(tfp, scales.shape)
-    if not hyperpriors:
-        return {name: scaled(scales)}
-
-    def conditional(**values: Tensor) -> Any:
-        hyper = tf.math.log(tf.concat([tf.reshape(values[key], [-1]) for key in hyperpriors], 0))
-        flat = scales.ravel() * tf.math.rsqrt(prior.precision(TENSORFLOW, hyper))
-        return scaled(tf.reshape(flat, scales.shape))
-
-    return {**hyperpriors, name: _given(hyperpriors, conditional)}
-
-
-def _level_numbers(estimator: Any, X: Any, rows: Rows, index: int) -> tuple[Array, int]:
-    """Number a grouping's levels, the new ones last, and count them."""
-    assert rows.groups is not None
-    columns, numbers = estimator._fitted.columns, rows.groups[:, index]
-    n_known = len(columns.levels[index])
-    if (numbers < 0).any():
-        column, numbers = columns.groups[index], numbers.copy()
-        new = columns.labels(as_table(X, estimator, mixed=True), column)[numbers < 0]
-        numbers[numbers < 0] = n_known + level_codes(new, sorted_levels(new), columns.names[column])
-    return numbers, max(n_known, int(numbers.max()) + 1)
-
-
-def _product(weights: Tensor, features: Any) -> Tensor:
-    """Multiply ``(..., p)`` weights by ``(n, p)`` features, which stay sparse if they are."""
-    if not sparse.issparse(features):
-        return tf.linalg.matvec(features.astype(np.float64), weights)
-    cells = features.tocoo()
-    terms = tf.transpose(tf.gather(weights, cells.col, axis=-1) * cells.data)
-    return tf.transpose(tf.math.unsorted_segment_sum(terms, cells.row, features.shape[0]))
+def _multiply(weights: Tensor, design: Matrix) -> Tensor:
+    """Multiply ``(k, p)`` weights by an ``(n, p)`` design, which stays sparse if it is."""
+    if isinstance(design, np.ndarray):
+        return tf.matmul(weights, design.astype(np.float64), transpose_b=True)
+    cells = design.tocoo()
+    products = tf.transpose(tf.gather(weights, cells.col, axis=-1) * cells.data)
+    return tf.transpose(tf.math.unsorted_segment_sum(products, cells.row, design.shape[0]))

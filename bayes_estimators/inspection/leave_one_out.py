@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_consistent_length
 
-from bayes_estimators.arrays import Array, log_sum_exp
-from bayes_estimators.estimators.checks import check_weights, reject_rows
+from bayes_estimators.arrays import Array, Labels, log_sum_exp
+from bayes_estimators.checks import check_weights, reject_rows
+from bayes_estimators.families.logistic import ClassFamily
 from bayes_estimators.inspection import psis
-from bayes_estimators.inspection.pointwise import map_log_likelihood
-from bayes_estimators.inspection.wrappers import unwrap
+from bayes_estimators.inspection.wrappers import posterior_of, rows_of
 from bayes_estimators.notices import warn
 
 
@@ -42,7 +41,7 @@ class LooResult:
     pointwise: Array
     pareto_k: Array
     k_limit: float
-    y: Array
+    y: Labels
     sample_weight: Array
 
     @property
@@ -100,29 +99,30 @@ def loo(model: Any, X: Any, y: Any, sample_weight: Any = None) -> LooResult:
     >>> round(result.elpd / len(y), 1), result.pareto_k.shape
     (-0.1, (150,))
     """
-    estimator, X = unwrap(model, X)
-    rows, y = estimator._rows(X), estimator._check_y(y)
-    check_consistent_length(rows.features, y)
-    weight, n_draws = check_weights(sample_weight, len(y)), estimator._fitted.posterior.n_draws
+    posterior, rows = posterior_of(model), rows_of(model, X)
+    family, training, n_draws = posterior.description.family, posterior.training, posterior.n_draws
+    y = family.check(y)
+    outcomes, weight = posterior.outcomes(y, rows), check_weights(sample_weight, len(y))
     if n_draws < psis.MIN_DRAWS:
         raise ValueError(
             f"loo needs at least {psis.MIN_DRAWS} draws, and the fit has {n_draws}. Raise n_draws."
         )
     remedy = "loo needs the rows and weights of the fit; score new rows with log_density_scorer."
-    training, outcomes, counted = estimator._fitted.training, estimator._outcomes(rows, y), weight
-    if training.has_weighted_classes:
-        counted = weight * estimator._class_factors(y, weight)[outcomes.astype(int)]
+    counted = weight
+    if training.class_weight is not None and isinstance(family, ClassFamily):
+        factors = family.class_factors(training.class_weight, outcomes, weight)
+        counted = weight * factors[outcomes.astype(int)]
     power = counted / np.maximum(weight, 1)  # of its likelihood, that leaves with one row
-    if rows.groups is not None:
-        unseen = (rows.groups < 0).any(axis=1) & (power > 0)
-        reject_rows(unseen, "y belongs to a group that is new to the model", remedy, y)
+    unseen = posterior.description.is_new(rows) & (power > 0)
+    reject_rows(unseen, "y belongs to a group that is new to the model", remedy, y)
     if difference := training.mismatch(outcomes, counted):
         raise ValueError(f"{difference}. {remedy}")
-    efficiency = np.nan_to_num(estimator.diagnostics_.ess_bulk, nan=1.0).mean() / n_draws
+    efficiency = np.nan_to_num(posterior.diagnostics.ess_bulk, nan=1.0).mean() / n_draws
     n_tail = psis.tail_length(n_draws, efficiency)
+    predictor = posterior.draw_predictor(shifted=False)
     with np.errstate(invalid="ignore"):  # a y outside the bounds, which is reported below
-        pointwise, in_sample, pareto_k = map_log_likelihood(
-            estimator, rows, y, lambda values, index: _leave_out(values, power[index], n_tail)
+        pointwise, in_sample, pareto_k = predictor.map_log_likelihood(
+            rows, outcomes, lambda values, index: _leave_out(values, power[index], n_tail)
         ).T
     reject_rows(np.isinf(in_sample) & (weight > 0), "y is outside the bounds", remedy, y)
     used = weight > 0

@@ -1,13 +1,15 @@
 """A fit's scalar parameters by name, and the description of their draws."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from bayes_estimators.arrays import Array, chunks, sorted_quantile
-from bayes_estimators.estimators.checks import check_positive
-from bayes_estimators.inspection.wrappers import labels_of, unwrap
-from bayes_estimators.posterior.draws import Draws, Labels, as_matrix
+from bayes_estimators.arrays import Array, Indices, Mask, chunks, sorted_quantile
+from bayes_estimators.checks import tail_probability
+from bayes_estimators.model.description import Block
+from bayes_estimators.posterior.draws import Posterior, as_matrix
+from bayes_estimators.terms.base import Draws
 
 
 class Scalars(NamedTuple):
@@ -15,31 +17,29 @@ class Scalars(NamedTuple):
 
     names: list[str]
     draws: Array  # (draws, parameters)
-    positions: Array  # among all of them, as in `diagnostics_`
+    positions: Indices  # among all of them, as in `diagnostics_`
+    is_weight: Mask
 
 
-def select(draws: Draws, labels: Labels, group_levels: bool) -> Scalars:
+def select(draws: Draws, blocks: Iterable[Block], group_levels: bool) -> Scalars:
     """Flatten the draws, with or without each group level's intercept."""
-    kept = {
-        key: values
-        for key, values in draws.items()
-        if group_levels or not key.startswith("group_intercept")
-    }
+    by_key = {block.key: block for block in blocks if group_levels or not block.is_level}
+    kept = {key: values for key, values in draws.items() if key in by_key}
     is_kept = np.repeat([key in kept for key in draws], [v[0].size for v in draws.values()])
-    return Scalars(labels.parameter_names(kept), as_matrix(kept), np.flatnonzero(is_kept))
+    return Scalars(
+        [name for key in kept for name in by_key[key].scalar_names()],
+        as_matrix(kept),
+        np.flatnonzero(is_kept),
+        np.repeat([by_key[key].is_weight for key in kept], [v[0].size for v in kept.values()]),
+    )
 
 
-def scalars_of(model: Any, group_levels: bool) -> Scalars:
-    """Flatten a model's stored draws."""
-    return select(unwrap(model)[0]._fitted.posterior.draws, labels_of(model), group_levels)
+def scalars_of(posterior: Posterior, group_levels: bool) -> Scalars:
+    """Flatten the stored draws."""
+    return select(posterior.draws, posterior.blocks.values(), group_levels)
 
 
-def tail_probability(coverage: float) -> float:
-    """Return the probability on each side of a central interval."""
-    return (1 - check_positive("coverage", coverage, below=1)) / 2
-
-
-def describe(draws: Array, coverage: float, null: Array | float = 0.0) -> dict[str, Array]:
+def describe(draws: Array, coverage: float, null: Mask | float = 0.0) -> dict[str, Array]:
     """Describe each column of ``(draws, quantities)``; signs are taken relative to `null`."""
     tail = tail_probability(coverage)
     null = np.broadcast_to(null, draws.shape[1])

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics._scorer import _BaseScorer
 
-from bayes_estimators.estimators.checks import check_weights
+from bayes_estimators.checks import check_weights
 from bayes_estimators.inspection.wrappers import unwrap
 
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
-from bayes_estimators.estimators.checks import check_positive
+from bayes_estimators.checks import check_positive
 from bayes_estimators.inspection.parameters import scalars_of
-from bayes_estimators.inspection.wrappers import unwrap
+from bayes_estimators.inspection.wrappers import posterior_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,8 +53,9 @@ def prior_sensitivity(
     from arviz_stats.base import array_stats
 
     check_positive("threshold", threshold)
-    log_prior = unwrap(model)[0]._fitted.posterior.statistics["log_prior"]
-    names, draws, _ = scalars_of(model, group_levels)
+    posterior = posterior_of(model)
+    log_prior = posterior.statistics["log_prior"]
+    names, draws, *_ = scalars_of(posterior, group_levels)
     weaker, stronger = (special.softmax((power - 1) * log_prior) for power in _POWERS)
     spread = np.maximum(draws.std(axis=0), np.finfo(float).tiny)
     shift = (stronger - weaker) @ (draws - draws.mean(axis=0)) / spread

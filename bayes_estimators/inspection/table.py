@@ -1,16 +1,14 @@
 """The table of parameters."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.base import is_classifier
 
 from bayes_estimators.arrays import Array, chunks
-from bayes_estimators.inspection.parameters import describe, select
-from bayes_estimators.inspection.wrappers import labels_of, unwrap
-from bayes_estimators.posterior.convergence import convergence, effective_size, split_chains
-from bayes_estimators.posterior.draws import Draws, Labels
+from bayes_estimators.diagnostics.convergence import convergence, effective_size, split_chains
+from bayes_estimators.families.logistic import ClassFamily
+from bayes_estimators.inspection.parameters import Scalars, describe, scalars_of, select
+from bayes_estimators.inspection.wrappers import posterior_of, unwrap
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,21 +58,19 @@ def summary(
     """
     import pandas as pd
 
-    estimator, _ = unwrap(model)
-    draws, labels = estimator._fitted.posterior.draws, labels_of(model)
-    diagnostics = estimator.diagnostics_
-    contrasted = odds_ratios or reference_class is not None
-    if contrasted:
-        draws, labels = _contrasts(draws, labels, _class_position(estimator, reference_class))
-    names, matrix, positions = select(draws, labels, group_levels)
-    if contrasted:
+    posterior = posterior_of(model)
+    diagnostics = posterior.diagnostics
+    names, matrix, positions, is_weight = reported(
+        model, odds_ratios, reference_class, group_levels
+    )
+    if odds_ratios or reference_class is not None:
         rhat, ess_bulk, ess_tail = convergence(matrix, diagnostics.n_chains)
     else:
         stored = (diagnostics.rhat, diagnostics.ess_bulk, diagnostics.ess_tail)
         rhat, ess_bulk, ess_tail = (values[positions] for values in stored)
-    is_ratio = np.array([odds_ratios and name.startswith("coef[") for name in names], dtype=bool)
+    is_ratio = is_weight & odds_ratios
     names = [
-        name.replace("coef", "odds_ratio", int(ratio))
+        f"odds_ratio[{name.partition('[')[2]}" if ratio else name
         for name, ratio in zip(names, is_ratio, strict=True)
     ]
     # A unit that is huge for its feature makes an odds ratio infinite, and the table shows that.
@@ -94,26 +90,23 @@ def _ess_of_mean(matrix: Array, n_chains: int) -> Array:
     return result
 
 
-def _class_position(estimator: Any, label: Any) -> int:
-    if not is_classifier(estimator):
+def reported(model: Any, odds_ratios: bool, reference_class: Any, group_levels: bool) -> Scalars:
+    """Flatten the draws; if either option asks for it, as differences from one class's."""
+    posterior = posterior_of(model)
+    if not odds_ratios and reference_class is None:
+        return scalars_of(posterior, group_levels)
+    family = posterior.description.family
+    if not isinstance(family, ClassFamily):
         raise ValueError(
             "odds_ratios and reference_class need a classifier, and this model is a "
-            f"{type(estimator).__name__}. Leave them out."
+            f"{type(unwrap(model)[0]).__name__}. Leave them out."
         )
-    classes = estimator.classes_.tolist()
-    if label is not None and label not in classes:
-        raise ValueError(f"reference_class must be one of {classes}; got {label!r}.")
-    return 0 if label is None else classes.index(label)
-
-
-def _contrasts(draws: Draws, labels: Labels, reference: int) -> tuple[Draws, Labels]:
-    """Measure every parameter that has a value for each class against one class."""
-
-    def contrast(values: Array) -> Array:
-        if not labels.classes:  # two classes, stored as the second against the first
-            return -values if reference else values
-        return np.delete(values, reference, axis=1) - values[:, [reference]]
-
-    others = labels.classes[:reference] + labels.classes[reference + 1 :]
-    changed = {key: contrast(values) for key, values in draws.items() if values.ndim > 1}
-    return draws | changed, replace(labels, classes=others)
+    classes = family.classes.tolist()
+    if reference_class is not None and reference_class not in classes:
+        raise ValueError(f"reference_class must be one of {classes}; got {reference_class!r}.")
+    reference = 0 if reference_class is None else classes.index(reference_class)
+    others = [label for index, label in enumerate(family.outputs) if index != reference]
+    blocks = list(posterior.description.blocks(others))
+    keys = [block.key for block in blocks if block.is_by_output]
+    contrasts = {key: family.contrasts(posterior.draws[key], reference) for key in keys}
+    return select(posterior.draws | contrasts, blocks, group_levels)

@@ -1,6 +1,5 @@
 """Reach the estimator inside Pipelines and searches, with its input and its columns' names."""
 
-from dataclasses import replace
 from typing import Any
 
 from sklearn.frozen import FrozenEstimator
@@ -8,11 +7,13 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from bayes_estimators.data.rows import Rows
 from bayes_estimators.estimators.base import BayesianLinearModel
-from bayes_estimators.posterior.draws import Labels
+from bayes_estimators.estimators.reading import read_rows
+from bayes_estimators.posterior.draws import Posterior
 
 
-def unwrap(model: Any, X: Any = None) -> tuple[Any, Any]:
+def unwrap(model: Any, X: Any = None) -> tuple[BayesianLinearModel, Any]:
     """Return the final estimator and X as it sees it.
 
     scikit-learn's wrappers forward only the methods that they know, so this is the way to
@@ -52,20 +53,19 @@ def unwrap(model: Any, X: Any = None) -> tuple[Any, Any]:
     return estimator, X
 
 
-def labels_of(model: Any) -> Labels:
-    """Return the fit's labels, with the transformers' names for columns that arrived unnamed."""
+def posterior_of(model: Any) -> Posterior:
+    """Return the posterior, with the transformers' names for columns that arrived unnamed."""
     *transformers, estimator = _checked_steps(model)
-    labels, columns = estimator._fitted.labels, estimator._fitted.columns
+    posterior: Posterior = estimator.posterior_
     names = None if hasattr(estimator, "feature_names_in_") else _names_out(transformers)
-    if names is None or len(set(names)) != len(columns.names):
-        return labels
-    renamed = dict(zip(columns.names, map(str, names), strict=True))
-    return replace(
-        labels,
-        features=[renamed[name] for name in labels.features],
-        noise_columns=[renamed[name] for name in labels.noise_columns],
-        groups={renamed[name]: levels for name, levels in labels.groups.items()},
-    )
+    if names is None or len(set(names)) != len(posterior.description.names):
+        return posterior
+    return posterior.renamed(list(map(str, names)))
+
+
+def rows_of(model: Any, X: Any) -> Rows:
+    """Pass rows through the transformers, and validate them."""
+    return read_rows(*unwrap(model, X))
 
 
 def has_transformers(model: Any) -> bool:

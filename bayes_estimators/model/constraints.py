@@ -25,7 +25,7 @@ class Constraints:
     directions: Array  # (constraints, size)
     softness: Array
 
-    def apply(self, xp: Ops, vectors: Tensor) -> tuple[Tensor, Tensor]:
+    def apply[T: Tensor](self, xp: Ops[T], vectors: T) -> tuple[T, T]:
         """Pass each margin through a leaky softplus; also return the log Jacobian."""
         free = xp.sum(vectors[:, None] * self.normals, axis=-1) + self.offsets
         positive = 0.5 * (free + xp.abs(free)) + xp.log1p(xp.exp(-xp.abs(free)))

@@ -9,9 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayes_estimators.arrays import NUMPY
 from bayes_estimators.model.mode import Objective, Point, climb
-from bayes_estimators.model.parameters import Parameters, Term
+from bayes_estimators.model.parameters import Parameters, Segment
 from bayes_estimators.priors.learned import Learned
 from bayes_estimators.priors.noise import Noise
 from bayes_estimators.priors.normal import Normal
@@ -24,17 +23,20 @@ _FLAT = 1e5  # times the default scales, which leaves the line free to retreat
 def has_maximum(point: Point) -> bool:
     """Fit the line freely at a far larger sigma than `point`'s, and see if it still rises."""
     model = point.objective.model
-    parameters, is_sigma = model.parameters, model.parameters.mask("noise_scale")
-    if not is_sigma.any() or shows_scale(point):
+    parameters, is_sigma = (
+        model.parameters,
+        np.arange(len(point.u)) == model.likelihood.location.size,
+    )
+    if not parameters.infers_noise or shows_scale(point):
         return True
     flat = Learned(Normal(), 1.0, "flat")
-    sigma = float(parameters.noise(NUMPY, parameters.split(NUMPY, point.u[None])[0])[0, 0])
-    pinned = Term.of("noise_scale", (1, 1), Noise(1e-9 * sigma, _FAR * sigma))
+    sigma = parameters.noise_at(point.u)
+    pinned = replace(parameters.scale[0], prior=Noise(1e-9 * sigma, _FAR * sigma))
     free = Parameters(
-        tuple(Term.of(term.name, term.shape, flat) for term in parameters.location),
+        tuple(Segment.of(segment.shape, flat) for segment in parameters.location),
         (pinned, *parameters.scale[1:]),
     )
-    hypers = [np.full(term.n_hyper, np.log(_FLAT)) for term in free.terms]
+    hypers = [np.full(segment.n_hyper, np.log(_FLAT)) for segment in free.segments]
     u = np.where(is_sigma, np.log(1e-9 * sigma), point.u)
     objective = Objective(replace(model, parameters=free), hypers, typical=True, tolerance=1e-10)
     return not climb(objective, u).expansion.gradient[is_sigma][0] > 0

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayes_estimators.arrays import NUMPY, Array, chunks
+from bayes_estimators.data.design import Design
 from bayes_estimators.families.base import Family, Pointwise, Response
-from bayes_estimators.model.design import Design
-from bayes_estimators.threads import map_in_threads
+from bayes_estimators.runtime.threads import map_in_threads
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Likelihood:
     location: Design
     scale: Design | None
     mixing: Array  # (n_predictors, n_vectors): the identity's last rows, each plus `shared`
-    response: Response
+    response: Response[Array]
     weight: Array
 
     @property
@@ -88,7 +88,7 @@ class Likelihood:
                 scores[-1:, rows] = d_log_scale
         return total, scores * self.weight
 
-    def _pointwise(self, channels: Array, rows: slice) -> Pointwise:
+    def _pointwise(self, channels: Array, rows: slice) -> Pointwise[Array]:
         return self.family.pointwise(
             NUMPY,
             np.dot(self.mixing, channels[: self.n_vectors]),
@@ -102,8 +102,8 @@ class Expansion:
 
     def __init__(self, likelihood: Likelihood, coefficients: Array) -> None:
         self.likelihood = likelihood
-        self._channels = likelihood.channels(coefficients)
-        self.value, self._scores = likelihood.evaluate(self._channels)
+        self.channels = likelihood.channels(coefficients)
+        self.value, self._scores = likelihood.evaluate(self.channels)
 
     @functools.cached_property
     def gradient(self) -> Array:
@@ -113,7 +113,7 @@ class Expansion:
     @functools.cached_property
     def matrix(self) -> Array:
         """The curvature matrix."""
-        units = np.eye(len(self._channels))[..., None]
+        units = np.eye(len(self.channels))[..., None]
         return self.likelihood.curvature(lambda i: self._bend(units[i]))
 
     @functools.cached_property
@@ -128,9 +128,9 @@ class Expansion:
     @functools.cached_property
     def information(self) -> float:
         """The Fisher information on a predictor, in rows of an unbounded or even outcome."""
-        likelihood, unit = self.likelihood, np.eye(len(self._channels))[..., None]
+        likelihood, unit = self.likelihood, np.eye(len(self.channels))[..., None]
         rows = np.mean([self._bend(unit[i])[i] for i in range(likelihood.n_vectors)], axis=0)
-        variance = np.exp(2 * self._channels[-1]) if likelihood.scale else 1.0
+        variance = np.exp(2 * self.channels[-1]) if likelihood.scale else 1.0
         return float(likelihood.family.pseudo_variance * np.sum(rows * variance))
 
     def noise_means(self) -> Array:
@@ -149,6 +149,6 @@ class Expansion:
         """Differentiate the scores along `move`, by a step that is small in each row's scale."""
         size = np.abs(move[: self.likelihood.n_vectors]).max(axis=0)
         if self.likelihood.scale:
-            size = np.maximum(size * np.exp(-self._channels[-1]), np.abs(move[-1]))
+            size = np.maximum(size * np.exp(-self.channels[-1]), np.abs(move[-1]))
         step = 1e-3 / np.maximum(size, 1e-100)
-        return (self._scores - self.likelihood.evaluate(self._channels + step * move)[1]) / step
+        return (self._scores - self.likelihood.evaluate(self.channels + step * move)[1]) / step

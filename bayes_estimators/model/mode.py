@@ -10,7 +10,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from bayes_estimators.arrays import NUMPY, Array
 from bayes_estimators.model.build import Model
 from bayes_estimators.model.likelihood import Expansion
-from bayes_estimators.model.parameters import Term
+from bayes_estimators.model.parameters import Segment
 from bayes_estimators.priors.base import differences, magnitude
 
 FAR = 30.0  # the remoteness from which a row needs special care
@@ -23,21 +23,19 @@ class Objective:
 
     With `typical`, its mode is a place to start sampling: Jacobians count, kinks are smoothed, and
     sigma allows for the degrees of freedom that the weights use. Without, it is the mode in the
-    user's units. With `rough`, a climb is a few cheap steps that form no matrix.
+    user's units.
     """
 
     model: Model
     hypers: list[Array]
     typical: bool
-    rough: bool = False
     tolerance: float = 1e-2  # a climb ends when a step promises no more than this
 
     @property
     def is_dense(self) -> bool:
         """Whether a product with the curvature matrix costs no more than one with the data."""
         size = self.model.parameters.size
-        is_cheap = size <= 100 or size**2 <= min(2 * self.model.likelihood.work, MAX_MATRIX**2)
-        return is_cheap and not self.rough
+        return size <= 100 or size**2 <= min(2 * self.model.likelihood.work, MAX_MATRIX**2)
 
 
 class Point:
@@ -47,24 +45,24 @@ class Point:
         """`curved` is a nearby expansion whose curvature may stand in for this point's."""
         self.objective, self.u = objective, u
         parameters, likelihood = objective.model.parameters, objective.model.likelihood
-        terms = zip(
-            parameters.terms, parameters.split(NUMPY, u[None])[0], objective.hypers, strict=True
+        parts = zip(
+            parameters.segments, parameters.split(NUMPY, u[None])[0], objective.hypers, strict=True
         )
-        elements = parameters.join([self._elementwise(*term) for term in terms])
+        elements = parameters.join([self._elementwise(*part) for part in parts])
         values, self._slope, self._second, log_prior, *self._prior, self._is_log = elements
         self.expansion = Expansion(likelihood, values)
         self._curved = curved or self.expansion
         self._lift = np.zeros_like(u)
-        if objective.typical and parameters.scale and parameters.scale[0].name == "noise_scale":
+        if objective.typical and parameters.infers_noise:
             n_weights = likelihood.location.size
             self._lift[n_weights] = min(n_weights, likelihood.weight.sum())
         self.log_density = self.expansion.value + log_prior.sum()
         self.value = self.log_density + self._lift @ values
 
-    def _elementwise(self, term: Term, part: Array, hyper: Array) -> Array:
-        """Stack the value and log prior of a term's coordinates, each with two derivatives."""
+    def _elementwise(self, segment: Segment, part: Array, hyper: Array) -> Array:
+        """Stack the value and log prior of a segment's coordinates, each with two derivatives."""
         typical, u = self.objective.typical, part[0]
-        prior = term.prior.smoothed() if typical else term.prior
+        prior = segment.prior.smoothed() if typical else segment.prior
         root = prior.precision(NUMPY, hyper) ** 0.5
         slope, curvature = prior.derivatives(u * root)
         result = np.zeros((7, len(u)))
@@ -122,8 +120,7 @@ class Point:
         operator = LinearOperator(
             (len(scale),) * 2, lambda v: scale * self.dot(scale * v), dtype=np.float64
         )
-        accuracy, limit = (0.1, 20) if self.objective.rough else (0.01, 100)
-        step = scale * cg(operator, scale * self.gradient, rtol=accuracy, maxiter=limit)[0]
+        step = scale * cg(operator, scale * self.gradient, rtol=0.01, maxiter=100)[0]
         return step if step @ self.gradient > 0 else scale**2 * self.gradient
 
 
@@ -151,9 +148,9 @@ def climb(objective: Objective, u: Array, near: Point | None = None) -> Point:
     """Climb from `u` to the mode, borrowing the curvature of `near` for as long as it is near."""
     # Until a far row is fitted, its curvature hides the others' pull, and changes with every step.
     steepness = max(1.0, objective.model.likelihood.location.remoteness.max() / FAR)
-    tolerance = 0.1 if objective.rough else max(objective.tolerance / steepness, 1e-12)
+    tolerance = max(objective.tolerance / steepness, 1e-12)
     point, drift = Point(objective, u, near._curved if near else None), 0.0
-    for _ in range(10 if objective.rough else 200):
+    for _ in range(200):
         step = point.newton_step()
         gain = step @ point.gradient
         if not gain > tolerance:

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from bayes_estimators.arrays import Array
-from bayes_estimators.estimators.checks import check_count
-from bayes_estimators.inspection import summary
+from bayes_estimators.checks import check_count
+from bayes_estimators.inspection.table import reported, summary
 from bayes_estimators.plots.base import Display, percent
 
 
@@ -78,14 +78,13 @@ class CoefficientDisplay(Display):
         check_count("max_weights", max_weights, 1)
         options: dict[str, Any] = {"odds_ratios": odds_ratios, "reference_class": reference_class}
         tables = [summary(estimator, coverage=share, **options) for share in (0.5, coverage)]
-        prefix = "odds_ratio[" if odds_ratios else "coef["
-        kept = np.flatnonzero(tables[0].index.str.startswith(prefix))
+        kept = np.flatnonzero(reported(estimator, **options, group_levels=False).is_weight)
         if not len(kept):
             raise ValueError("The model has no features, so no weights to plot. Use TraceDisplay.")
         inner, outer = (table[["lower", "upper"]].to_numpy() for table in tables)
         low, high = (np.log(inner[kept]) if odds_ratios else inner[kept]).T
         kept = np.sort(kept[np.argsort(-np.abs(low + high) / (high - low))[:max_weights]])
-        names = [name[len(prefix) : -1] for name in tables[0].index[kept]]
+        names = [name.partition("[")[2][:-1] for name in tables[0].index[kept]]
         mean = tables[0]["mean"].to_numpy()
         return cls(names, mean[kept], inner[kept], outer[kept], coverage, odds_ratios).plot(ax)
 

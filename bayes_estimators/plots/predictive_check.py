@@ -1,18 +1,17 @@
 """The observed outcomes beside data sets that the model simulates."""
 
-import copy
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
-from bayes_estimators.arrays import Array, chunks
-from bayes_estimators.estimators.checks import check_count, check_weights
-from bayes_estimators.inspection import unwrap
-from bayes_estimators.inspection.parameters import tail_probability
-from bayes_estimators.model.rows import Rows
+from bayes_estimators.arrays import Array, Labels, chunks
+from bayes_estimators.checks import check_count, check_weights, tail_probability
+from bayes_estimators.data.rows import Rows
+from bayes_estimators.estimators.reading import selection_of
+from bayes_estimators.families.logistic import ClassFamily
+from bayes_estimators.inspection.wrappers import posterior_of, rows_of, unwrap
 from bayes_estimators.plots.base import Display, percent
 from bayes_estimators.posterior.predictor import Predictor
 
@@ -50,7 +49,7 @@ class PredictiveCheckDisplay(Display):
     simulated: Array
     edges: Array
     coverage: float
-    classes: Array | None = None
+    classes: Labels | None = None
 
     @classmethod
     def from_estimator(
@@ -98,22 +97,24 @@ class PredictiveCheckDisplay(Display):
         tail_probability(coverage)
         check_count("n_bins", n_bins, 1)
         check_count("n_simulations", n_simulations, 1)
-        final, X = unwrap(estimator, X)
-        rows, rng = final._rows(X), check_random_state(random_state)
-        y, weight = final._outcomes(rows, y), check_weights(sample_weight, len(rows))
+        posterior, rows = posterior_of(estimator), rows_of(estimator, X)
+        family, rng = posterior.description.family, check_random_state(random_state)
+        y, weight = (
+            posterior.outcomes(family.check(y), rows),
+            check_weights(sample_weight, len(rows)),
+        )
         rows, y, weight = rows[np.flatnonzero(weight)], y[weight > 0], weight[weight > 0]
-        averaging = copy.copy(final).set_params(prediction="average")
-        predictor = averaging._predictor(rows, shifted=False).resampled(rows, n_simulations, rng)
-        simulated, classes = final._sample(predictor, rows, rng), None
-        if is_classifier(final):
-            classes = final.classes_
-            simulated = np.searchsorted(classes, simulated)
+        n_draws = selection_of(unwrap(estimator)[0]).n_draws
+        predictor = posterior.draw_predictor(n_draws, False).resampled(rows, n_simulations, rng)
+        simulated, classes = predictor.simulate(rows, rng), None
+        if isinstance(family, ClassFamily):
+            classes = family.classes
             edges = np.arange(len(classes) + 1) - 0.5
         else:
             edges = np.histogram_bin_edges(np.r_[y, np.quantile(simulated, [0.001, 0.999])], n_bins)
         first = np.minimum(weight, 1)
         counts = np.array([np.histogram(values, edges, weights=first)[0] for values in simulated.T])
-        counts += _further_counts(final, predictor, rows, weight - first, edges, rng)
+        counts += _further_counts(predictor, rows, weight - first, edges, rng)
         observed = np.histogram(y, edges, weights=None if sample_weight is None else weight)[0]
         return cls(observed, counts, edges, coverage, classes).plot(ax)
 
@@ -135,14 +136,16 @@ class PredictiveCheckDisplay(Display):
 
 
 def _further_counts(
-    estimator: Any, predictor: Predictor, rows: Rows, copies: Array, edges: Array, rng: Any
+    predictor: Predictor, rows: Rows, copies: Array, edges: Array, rng: Any
 ) -> Array:
     """Simulate so many more copies of each row, independently, and count them by bin."""
     counts, repeated = np.zeros((predictor.n_draws, len(edges) - 1)), np.flatnonzero(copies)
     generator = np.random.default_rng(rng.randint(2**31))
     rows, copies = rows[repeated], copies[repeated]
     for index in chunks(len(repeated), counts.size):
-        chances = estimator._bin_probabilities(predictor.chunk(rows, index), edges).mT
+        chances = predictor.description.family.bin_probabilities(
+            predictor.chunk(rows, index), edges
+        ).mT
         chances = np.pad(chances * (1 - 1e-9), [(0, 0), (0, 0), (0, 1)])  # and beyond the bins
         trials = np.ceil(copies[index])
         drawn = generator.multinomial(trials.astype(np.int64)[:, None], chances)[..., :-1]

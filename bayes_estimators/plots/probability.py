@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.utils import check_consistent_length
 
-from bayes_estimators.arrays import Array
-from bayes_estimators.inspection import unwrap
+from bayes_estimators.arrays import Array, Labels
+from bayes_estimators.checks import tail_probability
+from bayes_estimators.estimators.reading import selection_of
+from bayes_estimators.families.logistic import ClassFamily
+from bayes_estimators.inspection.wrappers import posterior_of, rows_of, unwrap
 from bayes_estimators.plots.base import Display, percent
 from bayes_estimators.plots.sweep import for_population, sweep
 
@@ -52,11 +54,11 @@ class ProbabilityDisplay(Display):
 
     feature_name: str
     grid: Array
-    classes: Array
+    classes: Labels
     probabilities: Array
     interval: Array
     coverage: float
-    data: tuple[Array, Array] | None = None
+    data: tuple[Array, Labels] | None = None
     population: bool = False
 
     @classmethod
@@ -91,17 +93,18 @@ class ProbabilityDisplay(Display):
         -------
         ProbabilityDisplay
         """
-        if not is_classifier(unwrap(estimator)[0]):
+        posterior, tail = posterior_of(estimator), tail_probability(coverage)
+        family, selection = posterior.description.family, selection_of(unwrap(estimator)[0])
+        if not isinstance(family, ClassFamily):
             raise ValueError("ProbabilityDisplay needs a classifier. Use RegressionDisplay.")
         check_consistent_length(X, y)
-        along = sweep(X, feature)
-        final, table = unwrap(estimator, along.rows)
-        final, held = for_population(final, table)
-        curves = final.predict_proba(table), final.predict_interval(table, coverage)
-        data = None if y is None else (along.observed, final._check_y(y))
-        return cls(
-            along.name, along.grid, final.classes_, *curves, coverage, data, bool(held)
-        ).plot(ax)
+        name, observed, grid, table = sweep(X, feature)
+        rows, population = for_population(posterior.description, rows_of(estimator, table))
+        mean = posterior.predictor(selection, rows).map(rows, family.mean)
+        by_draw = posterior.draw_predictor(selection.n_draws)
+        interval = by_draw.map(rows, lambda chunk: family.interval(chunk, tail))
+        data = None if y is None else (observed, family.check(y))
+        return cls(name, grid, family.classes, mean, interval, coverage, data, population).plot(ax)
 
     def _draw(self, ax: Any) -> Any:
         binary = len(self.classes) == 2

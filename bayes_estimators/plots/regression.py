@@ -1,15 +1,16 @@
 """A regression's lines, predictive band and bounds along one column."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import is_regressor
 from sklearn.utils import check_consistent_length
 
-from bayes_estimators.arrays import Array
-from bayes_estimators.estimators.checks import check_count
-from bayes_estimators.inspection import unwrap
+from bayes_estimators.arrays import Array, Labels
+from bayes_estimators.checks import check_count, tail_probability
+from bayes_estimators.estimators.reading import selection_of
+from bayes_estimators.families.regression import RegressionFamily
+from bayes_estimators.inspection.wrappers import posterior_of, rows_of, unwrap
 from bayes_estimators.plots.base import Display, percent
 from bayes_estimators.plots.sweep import for_population, sweep
 
@@ -57,7 +58,7 @@ class RegressionDisplay(Display):
     interval: Array
     coverage: float
     bounds: list[Array]
-    data: tuple[Array, Array] | None = None
+    data: tuple[Array, Labels] | None = None
     population: bool = False
 
     @classmethod
@@ -97,27 +98,27 @@ class RegressionDisplay(Display):
         -------
         RegressionDisplay
         """
-        if not is_regressor(unwrap(estimator)[0]):
+        posterior, tail = posterior_of(estimator), tail_probability(coverage)
+        family, selection = posterior.description.family, selection_of(unwrap(estimator)[0])
+        if not isinstance(family, RegressionFamily):
             raise ValueError("RegressionDisplay needs a regressor. Use ProbabilityDisplay.")
         check_count("n_lines", n_lines, 0)
         check_consistent_length(X, y)
         name, observed, grid, table = sweep(X, feature)
-        final, table = unwrap(estimator, table)
-        final, held = for_population(final, table)
-        rows = final._rows(table)
-        predictor = final._predictor(rows, per_draw=True)
-        levels = (part * (index not in held) for index, part in enumerate(predictor.levels))
-        lines = replace(predictor, levels=tuple(levels)).chunk(rows, slice(None)).location[:, 0].T
+        rows, population = for_population(posterior.description, rows_of(estimator, table))
+        by_draw = posterior.draw_predictor(selection.n_draws).at_population()
+        lines = by_draw.chunk(rows, slice(None)).location[:, 0].T
+        predictor, levels = posterior.predictor(selection, rows), np.array([tail, 1 - tail])
         return cls(
             name,
             grid,
-            final.predict(table),
+            predictor.map(rows, family.mean),
             lines[np.linspace(0, len(lines) - 1, min(n_lines, len(lines))).astype(int)],
-            final.predict_interval(table, coverage),
+            predictor.map(rows, lambda chunk: family.quantiles(chunk, levels)),
             coverage,
             [b for b in (rows.lower, rows.upper) if b is not None and np.isfinite(b).any()],
-            None if y is None else (observed, final._check_y(y)),
-            bool(held),
+            None if y is None else (observed, family.check(y)),
+            population,
         ).plot(ax)
 
     def _draw(self, ax: Any) -> Any:

@@ -1,6 +1,5 @@
 """Rows that run along one column of X while the others stay at typical values."""
 
-import copy
 from collections import Counter
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,8 +8,10 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from bayes_estimators.arrays import Array
-from bayes_estimators.estimators.columns import as_table, column_names, column_values, find_columns
+from bayes_estimators.arrays import Array, Labels
+from bayes_estimators.data.rows import Rows
+from bayes_estimators.data.tables import as_table, column_names, column_values, find_columns
+from bayes_estimators.model.description import Description
 
 N_POINTS = 200
 
@@ -60,7 +61,7 @@ def _are_codes(values: Array) -> bool:
     return len(values) <= N_POINTS and bool((np.diff(values) == 1).all())
 
 
-def _numbers(values: Array) -> Array | None:
+def _numbers(values: Labels) -> Array | None:
     if values.dtype.kind in "mM":
         return None
     try:
@@ -69,7 +70,7 @@ def _numbers(values: Array) -> Array | None:
         return None
 
 
-def _typical(values: Array) -> int:
+def _typical(values: Labels) -> int:
     """Return the row of a typical value. One that occurs is valid as a label or a bound too."""
     import pandas as pd
 
@@ -82,14 +83,12 @@ def _typical(values: Array) -> int:
     return int(present[labels.index(Counter(labels).most_common(1)[0][0])])
 
 
-def for_population(estimator: Any, table: Any) -> tuple[Any, list[int]]:
-    """Return a copy to which each grouping that the sweep holds fixed is new, and their positions.
+def for_population(description: Description, rows: Rows) -> tuple[Rows, bool]:
+    """Make new each grouping that the sweep holds fixed, and tell whether there is one.
 
     A typical value of such a column is one arbitrary level.
     """
-    columns, codes = estimator._fitted.columns, estimator._rows(table).groups
-    held = [] if codes is None else np.flatnonzero((codes == codes[0]).all(axis=0)).tolist()
-    levels = [part[:0] if index in held else part for index, part in enumerate(columns.levels)]
-    twin = copy.copy(estimator)
-    twin._fitted = replace(estimator._fitted, columns=replace(columns, levels=levels))
-    return twin, held
+    pairs = zip(description.terms, rows.values, strict=True)
+    held = [term.has_levels and (values == values[0]).all() for term, values in pairs]
+    values = (np.full_like(v, -1) if new else v for v, new in zip(rows.values, held, strict=True))
+    return replace(rows, values=tuple(values)), any(held)

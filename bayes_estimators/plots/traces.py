@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from bayes_estimators.arrays import Array
-from bayes_estimators.inspection import unwrap
 from bayes_estimators.inspection.parameters import scalars_of
+from bayes_estimators.inspection.wrappers import posterior_of
 from bayes_estimators.plots.base import Display
 
 _DEFAULT_ROWS = 6
@@ -59,16 +59,16 @@ class TraceDisplay(Display):
         -------
         TraceDisplay
         """
-        final, _ = unwrap(estimator)
-        names, matrix, _ = scalars_of(estimator, group_levels=True)
+        posterior = posterior_of(estimator)
+        names, matrix, *_ = scalars_of(posterior, group_levels=True)
         if parameters is None:
-            kept = sorted(np.argsort(final.diagnostics_.rhat)[-_DEFAULT_ROWS:])
+            kept = sorted(np.argsort(posterior.diagnostics.rhat)[-_DEFAULT_ROWS:])
         else:
             wanted = [parameters] if isinstance(parameters, str) else list(parameters)
             kept = [index for name in wanted or [""] for index in _find(name, names)]
-        n_chains = final.diagnostics_.n_chains
+        n_chains = posterior.diagnostics.n_chains
         draws = matrix[:, kept].T.reshape(len(kept), n_chains, -1)
-        diverging = final._fitted.posterior.statistics["diverging"].reshape(n_chains, -1)
+        diverging = posterior.statistics["diverging"].reshape(n_chains, -1)
         return cls([names[index] for index in kept], draws, diverging).plot(ax)
 
     def _layout(self) -> dict[str, Any]:

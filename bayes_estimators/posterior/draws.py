@@ -1,105 +1,149 @@
-"""What a fit stores: named draws in the user's units, and the point estimates made from them."""
+"""What a fit leaves: the model's description, its draws, and the point estimates made from them."""
 
-import itertools
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_estimators.arrays import Array
+from bayes_estimators.arrays import Array, Labels
+from bayes_estimators.data.rows import Rows
+from bayes_estimators.diagnostics.verdict import Diagnostics
+from bayes_estimators.model.description import Block, Description
 from bayes_estimators.posterior.kde import mode_weights
+from bayes_estimators.posterior.predictor import Predictor
+from bayes_estimators.posterior.training import Training
+from bayes_estimators.saving import saved_as
+from bayes_estimators.terms.base import Draws
 
-Draws = dict[str, Array]
-"""Parameters by name, each with a leading axis of draws, chain after chain.
 
-``coef`` is ``(draws, outputs, features)``, ``intercept`` is ``(draws, outputs)`` and
-``group_intercept_<i>`` is ``(draws, outputs, levels)``; there is one output unless there are three
-classes or more. ``noise_coef`` is ``(draws, columns)``, and every ``*_scale`` is ``(draws,)``.
-A parameter that the model lacks is absent.
-"""
+class Selection(NamedTuple):
+    """The estimator's parameters that choose the draws to predict from."""
+
+    prediction: str = "average"
+    bandwidth: float | str = "auto"
+    n_draws: int | None = None
 
 
 def as_matrix(draws: Draws) -> Array:
-    """Return ``(draws, parameters)``, in the order of `parameter_names`."""
+    """Return ``(draws, parameters)``."""
     return np.hstack([values.reshape(len(values), -1) for values in draws.values()])
 
 
-@dataclass(frozen=True)
-class Labels:
-    """What the axes of the draws stand for."""
+@saved_as("posterior", "description", "draws", "statistics", "mode", "diagnostics", "training")
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior(Mapping[str, Array]):
+    """A mapping from each parameter's name to its read-only draws; an estimator's ``posterior_``.
 
-    features: list[str]
-    classes: list[str]  # empty unless there are three or more
-    noise_columns: list[str]
-    groups: dict[str, list[str]]  # each grouping's levels
+    The draws are on the first axis, chain after chain, and the other axes are those of `to_arviz`.
+    It holds no training row.
+    """
 
-    def axes(self, key: str) -> tuple[str, dict[str, list[str]]]:
-        """Return a parameter's public name, and the labels along each of its axes by name."""
-        classes = {"class": self.classes} if self.classes else {}
-        if key.startswith("group_"):
-            kind, _, index = key.rpartition("_")
-            group = list(self.groups)[int(index)]
-            levels = (
-                {**classes, f"{group}_level": self.groups[group]}
-                if kind == "group_intercept"
-                else {}
-            )
-            return f"{kind}_{group}", levels
-        return key, {
-            "coef": {**classes, "feature": self.features},
-            "intercept": classes,
-            "noise_coef": {"noise_column": self.noise_columns},
-        }.get(key, {})
-
-    def parameter_names(self, draws: Draws) -> list[str]:
-        """Name every scalar parameter, such as ``coef[age]``."""
-        names = []
-        for key in draws:
-            name, axes = self.axes(key)
-            cells = itertools.product(*axes.values())
-            names += [f"{name}[{', '.join(cell)}]" if cell else name for cell in cells]
-        return names
-
-
-@dataclass(frozen=True)
-class Posterior:
-    """The draws, the sampler's statistics for each, and the mode if the model has one."""
-
+    description: Description
     draws: Draws
-    statistics: dict[str, Array]
-    mode: Draws | None
-    # Results that follow from the fields above; never saved.
-    cache: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
+    statistics: dict[str, Array]  # the sampler's, for each draw
+    mode: Draws | None  # as a single draw; a hierarchical model has none
+    diagnostics: Diagnostics
+    training: Training
+    _cache: dict[Any, Any] = field(default_factory=dict)
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def __post_init__(self) -> None:
+        for values in (*self.draws.values(), *(self.mode or {}).values()):
+            values.flags.writeable = False
+
+    @cached_property
+    def blocks(self) -> dict[str, Block]:
+        """The parameters by name, in the order of the draws."""
+        blocks = {block.key: block for block in self.description.blocks()}
+        return {blocks[key].name: blocks[key] for key in self.draws}
+
+    def __getitem__(self, name: str) -> Array:
+        block = self.blocks[name]
+        return self.draws[block.key].reshape(self.n_draws, *block.shape)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.blocks)
+
+    def __len__(self) -> int:
+        return len(self.draws)
+
+    def __repr__(self) -> str:
+        return f"Posterior({self.n_draws:,} draws of {', '.join(self)})"
 
     @property
     def n_draws(self) -> int:
         """The number of draws over all chains."""
-        return len(self.draws["coef"])
+        return len(next(iter(self.draws.values())))
 
-    def thinned(self, n_draws: int | None) -> Draws:
-        """Return this many evenly spaced draws, or all of them."""
-        if n_draws is None or n_draws >= self.n_draws:
-            return self.draws
-        index = np.linspace(0, self.n_draws - 1, n_draws).round().astype(int)
-        return {name: values[index] for name, values in self.draws.items()}
+    def renamed(self, names: list[str]) -> Posterior:
+        """Return the same posterior with other names for X's columns."""
+        return replace(self, description=replace(self.description, names=names))
 
-    def point_weights(self, prediction: str, bandwidth: float | str) -> Array:
-        """Return the weights under which the draws' mean is the mean, or the KDE's mode."""
-        if prediction != "kde_map":
-            return np.full(self.n_draws, 1 / self.n_draws)
-        if ("weights", bandwidth) not in self.cache:
-            self.cache["weights", bandwidth] = mode_weights(as_matrix(self.draws), bandwidth)
-        return self.cache["weights", bandwidth]
+    def outcomes(self, y: Labels, rows: Rows) -> Array:
+        """Encode the checked outcomes of some rows."""
+        if len(y) != len(rows):
+            raise ValueError(
+                f"X and y have inconsistent numbers of samples: {len(rows)} and {len(y)}."
+            )
+        return self.description.family.encode(y, rows, self.description.y_scale)
 
-    def point(self, prediction: str, bandwidth: float | str) -> Draws:
-        """Return the mean, or the mode that `prediction` names, as a single draw."""
-        if prediction == "map":
+    def point(self, selection: Selection) -> Draws:
+        """Return the mean, or the mode that is selected, as a single draw."""
+        if selection.prediction == "map":
             assert self.mode is not None
             return self.mode
-        key = ("point", prediction, bandwidth)
-        if key not in self.cache:
-            weights = self.point_weights(prediction, bandwidth)
-            self.cache[key] = {
-                name: np.tensordot(weights[None], values, 1) for name, values in self.draws.items()
+        key = ("point", *selection[:2])
+        if key not in self._cache:
+            self._cache[key] = {
+                name: self._average(values, selection) for name, values in self.draws.items()
             }
-        return self.cache[key]
+        return self._cache[key]
+
+    def point_by_column(self, selection: Selection) -> Array:
+        """Return the same of `Description.by_column`, which isn't linear in the draws."""
+        if selection.prediction == "map":
+            return self.description.by_column(self.point(selection))
+        key = ("by column", *selection[:2])
+        if key not in self._cache:
+            self._cache[key] = self._average(self.description.by_column(self.draws), selection)
+        return self._cache[key]
+
+    def _average(self, values: Array, selection: Selection) -> Array:
+        """Weight the draws equally, or so that their mean is the KDE's mode."""
+        if selection.prediction != "kde_map":
+            return values.mean(axis=0, keepdims=True)
+        key = ("weights", selection.bandwidth)
+        if key not in self._cache:
+            self._cache[key] = mode_weights(as_matrix(self.draws), selection.bandwidth)
+        return np.tensordot(self._cache[key][None], values, 1)
+
+    def predictor(self, selection: Selection, rows: Rows, shifted: bool = True) -> Predictor:
+        """Arrange the selected draws, for results that describe one of these rows at a time.
+
+        Unless `shifted`, the class weights are left out.
+        """
+        return self._predictor(selection, bool(self.description.is_new(rows).any()), shifted)
+
+    def draw_predictor(self, n_draws: int | None = None, shifted: bool = True) -> Predictor:
+        """Arrange this many evenly spaced draws, or all, for results that keep each one apart."""
+        return self._predictor(Selection(n_draws=n_draws), False, shifted)
+
+    def _predictor(self, selection: Selection, integrate: bool, shifted: bool) -> Predictor:
+        shift = self.training.logit_shift if shifted else None
+        key = (selection, integrate, shift is None)
+        cached_key, predictor = self._cache.get("predictor", (None, None))
+        if cached_key != key:
+            predictor = Predictor.of(self.description, self._selected(selection), integrate, shift)
+            self._cache["predictor"] = key, predictor
+        return predictor
+
+    def _selected(self, selection: Selection) -> Draws:
+        if selection.prediction != "average":
+            return self.point(selection)
+        if selection.n_draws is None or selection.n_draws >= self.n_draws:
+            return self.draws
+        index = np.linspace(0, self.n_draws - 1, selection.n_draws).round().astype(int)
+        return {name: values[index] for name, values in self.draws.items()}

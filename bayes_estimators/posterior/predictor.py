@@ -1,84 +1,71 @@
 """Linear predictors for new rows under a set of draws, a chunk of rows at a time."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import sklearn
-from scipy import sparse, special
+from scipy import special
 
-from bayes_estimators.arrays import CACHE_CELLS, Array, chunks
-from bayes_estimators.model.rows import Rows
-from bayes_estimators.posterior.draws import Draws
-from bayes_estimators.threads import single_threaded_blas
+from bayes_estimators.arrays import CACHE_CELLS, NUMPY, Array, Indices, Matrix, chunks, log_sum_exp
+from bayes_estimators.data.design import linear_predictor
+from bayes_estimators.data.rows import Rows
+from bayes_estimators.families.base import Chunk
+from bayes_estimators.model.description import Description
+from bayes_estimators.runtime.memory import keep_freed_memory
+from bayes_estimators.runtime.threads import single_threaded_blas
+from bayes_estimators.terms.base import Draws, Term
 
 _TEMPORARIES = 32  # arrays of a chunk's size that a family may hold at once
 _NEW_LEVEL_POINTS = 512  # at least this many stand for the distribution of an unseen level
 # Once woken, BLAS's threads spin for about 0.1 s, on the cores that a search's next fit needs.
 # On fewer multiplications than this they save less time than that fit would lose.
 _WORTH_THREADS = 2**30
-
-
-class Chunk(NamedTuple):
-    """Some rows' predictors; all but `rows` broadcast to ``(rows, predictors, draws)``."""
-
-    rows: slice
-    location: Array
-    scale: Array
-    lower: Array | None
-    upper: Array | None
+_MAX_LOG_RATIO = 150  # of sigma to y's unit, which keeps its square finite
 
 
 @dataclass(frozen=True)
 class Predictor:
     """Draws arranged for matrix products, with the draws on the last axis."""
 
-    weights: Array  # (1 + features, predictors, draws), the intercept first
-    levels: tuple[Array, ...]  # each (levels + 1, predictors, draws), an unseen level last
-    scale: Array  # (draws,)
-    noise_weights: Array | None  # (columns, draws)
-    noise_centres: Array
-    level_scales: tuple[Array, ...]  # each (draws,)
-    # Gives each unseen level effects of its own. Without it they share the last of `levels`, which
-    # is evenly spread, and so better for whatever describes one row at a time.
-    level_seed: int | None = None
+    description: Description
+    weights: Array  # (variables of the location, predictors, draws)
+    noise_weights: Array  # (variables of the log scale, 1, draws)
+    scales: Draws  # of the priors
+    # By term, (outputs, draws): evenly spread normal numbers that all its unseen levels share,
+    # which suits whatever describes one row at a time.
+    strata: dict[str, Array]
+    shift: Array | None = None  # of each predictor
+    level_seed: int | None = None  # gives each unseen level effects of its own instead
 
     @classmethod
     def of(
-        cls,
-        draws: Draws,
-        noise_scale: float,
-        noise_centres: Array,
-        integrate: bool,
-        shift: Array | None = None,
+        cls, description: Description, draws: Draws, integrate: bool, shift: Array | None
     ) -> Predictor:
-        """Arrange the draws. `noise_scale` applies if they have none of their own.
-
-        With `integrate`, a few draws are repeated so as to cover an unseen level's distribution.
-        `shift` is added to each output's intercept.
-        """
-        n_draws, n_outputs, _ = draws["coef"].shape
+        """Arrange the draws. With `integrate`, a few are repeated to cover an unseen level."""
+        family, terms = description.family, description.terms
+        n_draws = len(draws[terms[0].key])
         if integrate and n_draws < _NEW_LEVEL_POINTS:
             repeats = -(-_NEW_LEVEL_POINTS // n_draws)
-            draws = {name: np.repeat(values, repeats, axis=0) for name, values in draws.items()}
+            draws = {key: np.repeat(values, repeats, axis=0) for key, values in draws.items()}
             n_draws *= repeats
-        intercept = draws.get("intercept", np.zeros((n_draws, n_outputs)))
-        intercept = intercept if shift is None else intercept + shift
-        levels: list[Array] = []
-        rng = np.random.default_rng(0)
-        while f"group_scale_{len(levels)}" in draws:
-            strata = np.tile(special.ndtri((np.arange(n_draws) + 0.5) / n_draws), (n_outputs, 1))
-            unseen = (rng.permuted(strata, axis=1) * draws[f"group_scale_{len(levels)}"]).T
-            levels.append(_logits(np.dstack([draws[f"group_intercept_{len(levels)}"], unseen])))
+
+        def stacked(on_log_scale: bool, n_outputs: int) -> Array:
+            own = (term for term in terms if term.on_log_scale == on_log_scale)
+            parts = [t.coefficients(NUMPY, draws[t.key], description.y_scale) for t in own]
+            return np.dstack([np.empty((n_draws, n_outputs, 0)), *parts]).transpose(1, 2, 0)
+
+        rng, normal = np.random.default_rng(0), special.ndtri((np.arange(n_draws) + 0.5) / n_draws)
+        strata = np.tile(normal, (family.n_outputs, 1))
         return cls(
-            _logits(np.dstack([intercept, draws["coef"]])),
-            tuple(levels),
-            draws.get("noise_scale", np.full(n_draws, noise_scale)),
-            draws["noise_coef"].T if "noise_coef" in draws else None,
-            noise_centres,
-            tuple(draws[f"group_scale_{index}"] for index in range(len(levels))),
+            description,
+            np.ascontiguousarray(family.predictors(stacked(False, len(strata))).swapaxes(0, 1)),
+            np.ascontiguousarray(stacked(True, 1).swapaxes(0, 1)),
+            {key: draws[key] for term in terms for key in term.scale_keys},
+            {term.key: rng.permuted(strata, axis=1) for term in terms if term.has_levels},
+            shift,
         )
 
     @property
@@ -86,56 +73,54 @@ class Predictor:
         """The length of the last axis."""
         return self.weights.shape[-1]
 
-    def take(self, index: Array) -> Predictor:
-        """Keep these draws."""
-        return Predictor(
-            self.weights.take(index, axis=-1),
-            tuple(table.take(index, axis=-1) for table in self.levels),
-            self.scale[index],
-            None if self.noise_weights is None else self.noise_weights[:, index],
-            self.noise_centres,
-            tuple(scale[index] for scale in self.level_scales),
-        )
-
     def resampled(self, rows: Rows, n_draws: int, rng: np.random.RandomState) -> Predictor:
         """Pick draws at random, with fresh effects for the unseen levels among `rows`."""
-        picked = self.take(rng.randint(self.n_draws, size=n_draws))
-        return (
-            replace(picked, level_seed=int(rng.randint(2**31))) if rows.has_new_levels else picked
+        index = rng.randint(self.n_draws, size=n_draws)
+        return Predictor(
+            self.description,
+            self.weights.take(index, axis=-1),
+            self.noise_weights.take(index, axis=-1),
+            {key: values[index] for key, values in self.scales.items()},
+            {key: values[:, index] for key, values in self.strata.items()},
+            self.shift,
+            int(rng.randint(2**31)) if self.description.is_new(rows).any() else None,
         )
+
+    def jointly(self) -> Predictor:
+        """Give each unseen level effects of its own, for results that are compared between rows."""
+        return replace(self, level_seed=0)
+
+    def at_population(self) -> Predictor:
+        """Give unseen levels no effect."""
+        return replace(self, strata={key: 0 * values for key, values in self.strata.items()})
 
     def chunk(self, rows: Rows, index: slice) -> Chunk:
         """Compute the predictors of some rows."""
-        part, shape = rows[index], self.weights.shape[1:]
-        weights = self.weights.reshape(len(self.weights), -1)
-        if sparse.issparse(part.features) or weights.shape[1] < len(weights):
-            location = part.features @ weights[1:]
-            location += weights[0]
-        else:  # a column of ones costs less than a pass over the result
-            location = np.hstack([np.ones((len(part), 1)), part.features]) @ weights
-        location = location.reshape(-1, *shape)
-        for grouping, codes in enumerate(() if part.groups is None else part.groups.T):
-            location += self._level_effects(grouping, codes)
-        scale = self.scale
-        if self.noise_weights is not None:
-            log_ratio = (part.noise - self.noise_centres) @ self.noise_weights
-            scale = scale * np.exp(log_ratio.clip(-150, 150))[:, None]
-        bounds = (
-            None if bound is None else bound[:, None, None] for bound in (part.lower, part.upper)
-        )
-        return Chunk(index, location, scale, *bounds)
+        description, part = self.description, rows[index]
+        pairs = list(zip(description.terms, part.values, strict=True))
+        location = _product(self.weights, [pair for pair in pairs if not pair[0].on_log_scale])
+        if self.shift is not None:
+            location += self.shift[:, None]
+        for position, (term, values) in enumerate(pair for pair in pairs if pair[0].has_levels):
+            self._add_new_levels(location, position, term, term.new_levels(values))
+        scale = np.full(self.n_draws, description.y_scale)
+        if noise := [pair for pair in pairs if pair[0].on_log_scale]:
+            is_shared = not description.varies_noise
+            noise = [(term, values[:1]) for term, values in noise] if is_shared else noise
+            log_ratio = _product(self.noise_weights, noise).clip(-_MAX_LOG_RATIO, _MAX_LOG_RATIO)
+            scale = description.y_scale * np.exp(log_ratio[0, 0] if is_shared else log_ratio)
+        lower, upper = (None if b is None else b[:, None, None] for b in (part.lower, part.upper))
+        return Chunk(index, location, scale, lower, upper)
 
-    def _level_effects(self, grouping: int, codes: Array) -> Array:
-        effects = self.levels[grouping][np.maximum(codes, -1)]
-        if self.level_seed is not None:
-            n_predictors = effects.shape[1]
-            shape = (self.n_draws, n_predictors + (n_predictors > 1))
-            for code in np.unique(codes[codes < 0]):
-                normal = np.random.default_rng([self.level_seed, grouping, -code]).normal(
-                    size=shape
-                )
-                effects[codes == code] = _logits(normal) * self.level_scales[grouping]
-        return effects
+    def _add_new_levels(self, location: Array, position: int, term: Term, levels: Indices) -> None:
+        levels = np.minimum(levels, 1) if self.level_seed is None else levels
+        for level in set(levels.tolist()) - {0}:
+            normal = self.strata[term.key]
+            if self.level_seed is not None:
+                rng = np.random.default_rng([self.level_seed, position, level])
+                normal = rng.normal(size=normal.T.shape).T
+            effects = term.new_effects(self.scales, normal)
+            location[levels == level] += self.description.family.predictors(effects)
 
     def map(
         self,
@@ -150,12 +135,11 @@ class Predictor:
         A chunk holds at most `cells`.
         """
         allowed = int(sklearn.get_config()["working_memory"] * 2**20) // (8 * _TEMPORARIES)
-        # Once glibc has freed a block this large, it stops returning each chunk's temporaries to
-        # the system and faulting them in again, which takes twice as long as the arithmetic.
-        np.empty(min(CACHE_CELLS, allowed) * _TEMPORARIES // 2)  # it then keeps twice this
+        keep_freed_memory(min(CACHE_CELLS, allowed) * _TEMPORARIES)
         result = np.empty(0)
         pieces = chunks(len(rows), max(width, self.weights[0].size), min(cells, allowed))
-        is_brief = len(rows) * self.weights.size < _WORTH_THREADS
+        n_dense = sum(term.size for term in self.description.terms if not term.has_levels)
+        is_brief = len(rows) * n_dense * self.weights[0].size < _WORTH_THREADS
         with single_threaded_blas() if is_brief else nullcontext():
             for index in pieces:
                 part = function(self.chunk(rows, index))
@@ -164,9 +148,37 @@ class Predictor:
                 result[index] = part
         return result
 
+    def map_log_likelihood(
+        self, rows: Rows, y: Array, function: Callable[[Array, slice], Array]
+    ) -> Array:
+        """Stack ``function(log_likelihood, positions)``; its first argument is (rows, draws)."""
+        each = self.description.family.log_likelihood
+        return self.map(rows, lambda chunk: function(each(chunk, y[chunk.rows]), chunk.rows))
 
-def _logits(values: Array) -> Array:
-    """Put the draws last, and measure several classes against the first."""
-    if values.shape[1] > 1:
-        values = values[:, 1:] - values[:, :1]
-    return np.ascontiguousarray(values.T)
+    def log_density(self, rows: Rows, y: Array) -> Array:
+        """Return the log predictive density of each row's encoded outcome."""
+        total = self.map_log_likelihood(rows, y, lambda values, _: log_sum_exp(values))
+        return total - np.log(self.n_draws)
+
+    def simulate(self, rows: Rows, rng: np.random.RandomState) -> Array:
+        """Simulate each row's encoded outcome once under each draw."""
+
+        def simulate(chunk: Chunk) -> Array:
+            uniforms = rng.uniform(1e-16, 1, (len(chunk.location), 1, self.n_draws))
+            return self.description.family.simulate(chunk, uniforms)
+
+        return self.map(rows, simulate)
+
+
+def _product(weights: Array, pairs: Sequence[tuple[Term, Matrix]]) -> Array:
+    """Multiply the terms' designs by their weights: ``(rows, predictors, draws)``."""
+    flat, designs = weights.reshape(len(weights), -1), []
+    every = (term.design(values) for term, values in pairs)
+    for is_dense, run in itertools.groupby(every, lambda part: isinstance(part, np.ndarray)):
+        parts = list(run)
+        # Copying the variables side by side costs less than a pass over a wider result.
+        joins = is_dense and sum(part.shape[1] for part in parts) <= flat.shape[1]
+        designs += [np.hstack(parts)] if joins else parts
+    sized = [(design.shape[1], design) for design in designs]
+    result = linear_predictor(flat.T, sized, lambda part, design: (design @ part.T).T)
+    return result.T.reshape(-1, *weights.shape[1:])

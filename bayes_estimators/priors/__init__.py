@@ -1,12 +1,14 @@
 """Priors: one file each, on coefficients that the model has brought to unit scale."""
 
 from collections.abc import Callable
+from typing import Any
 
 from bayes_estimators.priors.base import Prior
 from bayes_estimators.priors.horseshoe import Horseshoe
 from bayes_estimators.priors.laplace import Laplace
 from bayes_estimators.priors.normal import Normal
 from bayes_estimators.priors.student_t import StudentT
+from bayes_estimators.saving import RESTORERS
 
 # Each is made from `prior_df` and the data's total weight.
 NAMED_PRIORS: dict[str, Callable[[float, float], Prior]] = {
@@ -15,3 +17,13 @@ NAMED_PRIORS: dict[str, Callable[[float, float], Prior]] = {
     "laplace": lambda df, n_rows: Laplace(),
     "horseshoe": Horseshoe.for_rows,
 }
+
+
+def from_distribution(source: Any) -> Prior:
+    """Make a prior of a TensorFlow Probability distribution. Only this imports TensorFlow."""
+    from bayes_estimators.priors.distribution import FromDistribution
+
+    return FromDistribution.of(source)
+
+
+RESTORERS["distribution"] = from_distribution

@@ -12,7 +12,7 @@ from bayes_estimators.arrays import NUMPY, Array, Ops, Tensor
 class TfpForm(NamedTuple):
     """A prior as TensorFlow Probability distributions."""
 
-    scaled: Callable[[Tensor], Any]  # from each coefficient's scale to their distribution
+    scaled: Callable[[Any], Any]  # from each coefficient's scale to their distribution
     hyperpriors: dict[str, Any]  # of the scales whose logarithms are `hyper`, in its order
 
 
@@ -28,7 +28,7 @@ class Prior(ABC):
     """
 
     @abstractmethod
-    def log_density(self, xp: Ops, u: Tensor) -> Tensor:
+    def log_density[T: Tensor](self, xp: Ops[T], u: T) -> T:
         """Return each coordinate's log density, Jacobian included."""
 
     @property
@@ -42,11 +42,16 @@ class Prior(ABC):
         return False
 
     @property
+    def is_literal(self) -> bool:
+        """Whether it is in the user's units already."""
+        return False
+
+    @property
     def is_transformed(self) -> bool:
         """Whether `value` is other than the identity."""
         return False
 
-    def value(self, xp: Ops, u: Tensor) -> Tensor:
+    def value[T: Tensor](self, xp: Ops[T], u: T) -> T:
         """Map coordinates to coefficients."""
         return u
 
@@ -54,7 +59,7 @@ class Prior(ABC):
         """Undo `value`, or return 0 for a coefficient that the prior rules out."""
         return value
 
-    def log_jacobian(self, xp: Ops, u: Tensor) -> Tensor:
+    def log_jacobian[T: Tensor](self, xp: Ops[T], u: T) -> T:
         """Return the part of `log_density` that a mode in the user's units leaves out."""
         return xp.zeros_like(u)
 
@@ -80,15 +85,20 @@ class Prior(ABC):
         """Return a `hyper` under which these coordinates are typical."""
         return np.empty(0)
 
-    def given_noise(self, sigma: Tensor) -> Prior:
+    @property
+    def noise_scaled(self) -> tuple[str, ...]:
+        """The names of the scales whose priors `given_noise` changes."""
+        return ()
+
+    def given_noise(self, sigma: Any) -> Prior:
         """Return the prior that holds when the noise is this many times larger."""
         return self
 
-    def precision(self, xp: Ops, hyper: Tensor) -> Tensor:
+    def precision[T: Tensor](self, xp: Ops[T], hyper: T) -> T | float:
         """Return the coefficients' precisions: a last axis of one for each, or one for all."""
         return 1.0
 
-    def log_hyperprior(self, xp: Ops, hyper: Tensor) -> Tensor:
+    def log_hyperprior[T: Tensor](self, xp: Ops[T], hyper: T) -> T:
         """Return the log density of each element of `hyper`."""
         return xp.zeros_like(hyper)
 
@@ -102,14 +112,14 @@ def magnitude(u: Array) -> Array:
     return np.maximum(1, np.abs(u) / 10)
 
 
-def differences(function: Tensor, u: Array) -> tuple[Array, Array]:
+def differences(function: Callable[[Array], Array], u: Array) -> tuple[Array, Array]:
     """Differentiate an elementwise function twice, by central differences."""
     step = 1e-4 * magnitude(u)
     below, middle, above = function(np.stack([u - step, u, u + step]))
     return (above - below) / (2 * step), (above - 2 * middle + below) / step**2
 
 
-def log_half_normal(xp: Ops, log_value: Tensor, scale: Tensor) -> Tensor:
+def log_half_normal[T: Tensor](xp: Ops[T], log_value: T, scale: float) -> T:
     """Return the log density of the logarithm of a half-normal variable."""
     ratio = xp.exp(log_value) / scale
     return log_value - 0.5 * ratio * ratio

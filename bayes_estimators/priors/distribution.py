@@ -9,7 +9,8 @@ import numpy as np
 from bayes_estimators.arrays import Array, Ops, Tensor
 from bayes_estimators.priors.base import Prior, TfpForm
 from bayes_estimators.priors.copying import copyable
-from bayes_estimators.probability import tf, tfp
+from bayes_estimators.runtime.probability import tf, tfp
+from bayes_estimators.saving import SCHEMAS
 
 _SIGMAS = (0.16, 0.5, 0.84)  # a normal's mean, and a standard deviation to each side
 
@@ -133,6 +134,15 @@ class FromDistribution(Prior):
         """Rebuild the distribution in this precision."""
         return _build(self.recipe, dtype)
 
+    @property
+    def source(self) -> Any:
+        """The distribution, in a form that can be saved."""
+        return copyable(self.distribution(tf.float64))
+
+    @property
+    def is_literal(self) -> bool:
+        return True
+
     def _bijector(self, dtype: Any) -> Any:
         if self.support is None:
             return self.distribution(dtype).experimental_default_event_space_bijector()
@@ -143,7 +153,7 @@ class FromDistribution(Prior):
             self.centre + self.spread * (tf.sinh(u) if self.is_stretched else u)
         )
 
-    def log_density(self, xp: Ops, u: Tensor) -> Tensor:
+    def log_density[T: Tensor](self, xp: Ops[T], u: T) -> T:
         value = tf.convert_to_tensor(self.value(xp, u))
         return xp.asarray(self.distribution(value.dtype).log_prob(value)) + self.log_jacobian(xp, u)
 
@@ -151,7 +161,7 @@ class FromDistribution(Prior):
     def is_transformed(self) -> bool:
         return True
 
-    def value(self, xp: Ops, u: Tensor) -> Tensor:
+    def value[T: Tensor](self, xp: Ops[T], u: T) -> T:
         point = self._point(u)
         return xp.asarray(self._bijector(point.dtype).forward(point))
 
@@ -159,10 +169,13 @@ class FromDistribution(Prior):
         u = (np.asarray(self._bijector(tf.float64).inverse(value)) - self.centre) / self.spread
         return np.where(np.isfinite(u), np.arcsinh(u) if self.is_stretched else u, 0.0)
 
-    def log_jacobian(self, xp: Ops, u: Tensor) -> Tensor:
+    def log_jacobian[T: Tensor](self, xp: Ops[T], u: T) -> T:
         point = self._point(u)
         own = xp.asarray(tfp.math.log_cosh(u)) if self.is_stretched else xp.zeros_like(u)
         return xp.asarray(self._bijector(point.dtype).forward_log_det_jacobian(point, 0)) + own
 
     def tfp_form(self, tfp: Any, shape: tuple[int, ...]) -> TfpForm:
         return TfpForm(lambda _: tfp.distributions.Sample(self.distribution(tf.float64), shape), {})
+
+
+SCHEMAS[FromDistribution] = "distribution", ("source",)

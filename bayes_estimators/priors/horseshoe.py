@@ -8,19 +8,22 @@ import numpy as np
 from bayes_estimators.arrays import Array, Ops, Tensor
 from bayes_estimators.priors.base import TfpForm
 from bayes_estimators.priors.normal import Normal
+from bayes_estimators.saving import saved_as
 
 
+@saved_as("horseshoe", "df", "global_scale", "follows_noise")
 @dataclass(frozen=True)
 class Horseshoe(Normal):
     """Normal with precision 1 / (tau lambda_j)^2 + 1 / c^2; `hyper` is log(tau, c, lambda).
 
     tau ~ HalfCauchy(global_scale), lambda_j ~ HalfCauchy(1) and c^2 ~ InvGamma(df / 2, df / 2),
     so that a coefficient which escapes the shrinkage has a Student-t prior of unit scale. In a
-    regression `global_scale` is proportional to sigma.
+    regression `global_scale` is proportional to sigma, if it `follows_noise`.
     """
 
     df: float
     global_scale: float
+    follows_noise: bool = True
 
     @classmethod
     def for_rows(cls, df: float, n_rows: float) -> Horseshoe:
@@ -43,13 +46,17 @@ class Horseshoe(Normal):
         slab = np.sqrt((self.df + u @ u) / (self.df + np.sum(local > 1)))
         return np.log(np.r_[self.global_scale, slab, local])
 
-    def given_noise(self, sigma: Tensor) -> Horseshoe:
-        return replace(self, global_scale=self.global_scale * sigma)
+    @property
+    def noise_scaled(self) -> tuple[str, ...]:
+        return ("global_scale",) if self.follows_noise else ()
 
-    def precision(self, xp: Ops, hyper: Tensor) -> Tensor:
+    def given_noise(self, sigma: Any) -> Horseshoe:
+        return replace(self, global_scale=self.global_scale * sigma) if self.follows_noise else self
+
+    def precision[T: Tensor](self, xp: Ops[T], hyper: T) -> T:
         return xp.exp(-2 * (hyper[..., :1] + hyper[..., 2:])) + xp.exp(-2 * hyper[..., 1:2])
 
-    def log_hyperprior(self, xp: Ops, hyper: Tensor) -> Tensor:
+    def log_hyperprior[T: Tensor](self, xp: Ops[T], hyper: T) -> T:
         log_slab = hyper[..., 1:2]
         parts = [
             _log_half_cauchy(xp, hyper[..., :1] - xp.log(self.global_scale)),
@@ -70,7 +77,7 @@ class Horseshoe(Normal):
         return super().tfp_form(tfp, shape)._replace(hyperpriors=hyperpriors)
 
 
-def _log_half_cauchy(xp: Ops, log_value: Tensor) -> Tensor:
+def _log_half_cauchy[T: Tensor](xp: Ops[T], log_value: T) -> T:
     """Return the log density of the logarithm of a standard half-Cauchy variable."""
     size = xp.abs(log_value)
     return -size - xp.log(1 + xp.exp(-2 * size))

@@ -7,13 +7,15 @@ import numpy as np
 
 from bayes_estimators.arrays import Array, Ops, Tensor
 from bayes_estimators.priors.base import Prior, TfpForm
+from bayes_estimators.saving import saved_as
 
 
+@saved_as("laplace")
 @dataclass(frozen=True)
 class Laplace(Prior):
     """Density proportional to exp(-|u|)."""
 
-    def log_density(self, xp: Ops, u: Tensor) -> Tensor:
+    def log_density[T: Tensor](self, xp: Ops[T], u: T) -> T:
         return -xp.abs(u)
 
     @property
@@ -35,7 +37,7 @@ class Laplace(Prior):
 class _Hyperbolic(Prior):
     """Laplace's tails with a rounded peak."""
 
-    def log_density(self, xp: Ops, u: Tensor) -> Tensor:
+    def log_density[T: Tensor](self, xp: Ops[T], u: T) -> T:
         return -xp.sqrt(1 + u * u)
 
     def derivatives(self, u: Array) -> tuple[Array, Array]:

@@ -7,8 +7,10 @@ import numpy as np
 
 from bayes_estimators.arrays import Array, Ops, Tensor
 from bayes_estimators.priors.base import Prior, TfpForm, log_half_normal
+from bayes_estimators.saving import saved_as
 
 
+@saved_as("learned", "base", "hyperprior_scale", "name")
 @dataclass(frozen=True)
 class Learned(Prior):
     """`base` times a scale ~ HalfNormal(hyperprior_scale), whose logarithm leads `hyper`."""
@@ -17,7 +19,7 @@ class Learned(Prior):
     hyperprior_scale: float
     name: str
 
-    def log_density(self, xp: Ops, u: Tensor) -> Tensor:
+    def log_density[T: Tensor](self, xp: Ops[T], u: T) -> T:
         return self.base.log_density(xp, u)
 
     @property
@@ -43,13 +45,17 @@ class Learned(Prior):
         scale = size * np.sqrt(2 / (n + np.hypot(n, 2 * size / self.hyperprior_scale)))
         return np.r_[np.log(scale), self.base.hyper_for(u / scale)]
 
-    def given_noise(self, sigma: Tensor) -> Prior:
+    @property
+    def noise_scaled(self) -> tuple[str, ...]:
+        return self.base.noise_scaled
+
+    def given_noise(self, sigma: Any) -> Prior:
         return replace(self, base=self.base.given_noise(sigma))
 
-    def precision(self, xp: Ops, hyper: Tensor) -> Tensor:
+    def precision[T: Tensor](self, xp: Ops[T], hyper: T) -> T:
         return xp.exp(-2 * hyper[..., :1]) * self.base.precision(xp, hyper[..., 1:])
 
-    def log_hyperprior(self, xp: Ops, hyper: Tensor) -> Tensor:
+    def log_hyperprior[T: Tensor](self, xp: Ops[T], hyper: T) -> T:
         own = log_half_normal(xp, hyper[..., :1], self.hyperprior_scale)
         return xp.concat([own, self.base.log_hyperprior(xp, hyper[..., 1:])], axis=-1)
 

@@ -1,11 +1,12 @@
 """The half-normal prior of the noise scale."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bayes_estimators.arrays import Array, Ops, Tensor
-from bayes_estimators.priors.base import Prior, log_half_normal
+from bayes_estimators.priors.base import Prior, TfpForm, log_half_normal
 
 
 @dataclass(frozen=True)
@@ -19,18 +20,22 @@ class Noise(Prior):
     scale: float
     floor: float
 
-    def log_density(self, xp: Ops, u: Tensor) -> Tensor:
+    def log_density[T: Tensor](self, xp: Ops[T], u: T) -> T:
         return log_half_normal(xp, u, self.scale)
 
     @property
     def is_transformed(self) -> bool:
         return True
 
-    def value(self, xp: Ops, u: Tensor) -> Tensor:
+    def value[T: Tensor](self, xp: Ops[T], u: T) -> T:
         return xp.log(self.floor + xp.exp(u))
 
     def coordinate(self, value: Array) -> Array:
         return np.log(np.maximum(np.exp(value) - self.floor, self.floor))
 
-    def log_jacobian(self, xp: Ops, u: Tensor) -> Tensor:
+    def log_jacobian[T: Tensor](self, xp: Ops[T], u: T) -> T:
         return u
+
+    def tfp_form(self, tfp: Any, shape: tuple[int, ...]) -> TfpForm:
+        """Describe sigma itself, with no floor."""
+        return TfpForm(lambda scale: tfp.distributions.HalfNormal(self.scale * scale), {})

@@ -7,13 +7,15 @@ import numpy as np
 
 from bayes_estimators.arrays import Array, Ops, Tensor
 from bayes_estimators.priors.base import Prior, TfpForm
+from bayes_estimators.saving import saved_as
 
 
+@saved_as("normal")
 @dataclass(frozen=True)
 class Normal(Prior):
     """N(0, 1)."""
 
-    def log_density(self, xp: Ops, u: Tensor) -> Tensor:
+    def log_density[T: Tensor](self, xp: Ops[T], u: T) -> T:
         return -0.5 * u * u
 
     @property

@@ -1,1 +1,1 @@
-"""Whitened NUTS, compiled by XLA. Importing `run` imports TensorFlow."""
+"""Whitened NUTS on a `Target`, compiled by XLA. Importing `run` imports TensorFlow."""

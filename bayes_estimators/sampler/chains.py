@@ -1,103 +1,68 @@
-"""All the chains of one fit: their coordinates, their precision and their groups."""
+"""All the chains of one fit, and the threads or workers that move them."""
 
 import functools
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import joblib
 import numpy as np
 from joblib.parallel import ThreadingBackend, get_active_backend
 
-from bayes_estimators.arrays import NUMPY, Array
-from bayes_estimators.model.build import Model
-from bayes_estimators.sampler.density import Density
-from bayes_estimators.sampler.group import LONGEST_STEP, Calls, Plan, Window, run_group
-from bayes_estimators.sampler.layout import lay_out
-from bayes_estimators.sampler.metric import Metric
+from bayes_estimators.arrays import Array
+from bayes_estimators.sampler import constants
+from bayes_estimators.sampler.adaptation.metric import Metric
+from bayes_estimators.sampler.group import Calls, Plan, Whitened, Window, run_group
+from bayes_estimators.sampler.options import Options
 from bayes_estimators.sampler.progress import Tracker
-from bayes_estimators.sampler.walls import Walls
+from bayes_estimators.sampler.target import Target
 
-# The standard deviation of float32's error in the log density, over draws, that is let pass. It
-# could move a mean by this many posterior standard deviations at most.
-FLOAT32_TOLERANCE = 0.01
-# The gradient holds the square of an anchored variance, which underflows in a funnel's neck.
-_FLOAT32_PRECISION = 1e9
-_WORK_PER_CALL = 4 * 10**9  # multiplications; about 0.2 s, which bounds the wait for Ctrl-C
-# XLA splits no sum this small between threads, which would change its rounding and so the draws.
-_INDIVISIBLE_WORK = 4 * 10**5
+
+class State(NamedTuple):
+    """Where the chains are, and everything that warm-up adapts."""
+
+    target: Target
+    metric: Metric
+    z: Array  # (chains, size), in the metric's coordinates
+    step: float
 
 
 class Chains:
-    """Chains that move in fixed groups, so that neither `n_jobs` nor the backend alters a draw."""
+    """Runs chains in fixed groups, so that neither `n_jobs` nor the backend alters a draw."""
 
     def __init__(
         self,
-        model: Model,
-        metric: Metric,
-        n_chains: int,
+        work: int,
+        size: int,
+        options: Options,
         seed: np.random.SeedSequence,
-        n_jobs: int | None,
-        progress: Tracker | None = None,
-        dtype: type = np.float32,
+        progress: Tracker,
     ) -> None:
-        self.model, self.metric, self.n_chains, self.n_gradients = model, metric, n_chains, 0
-        self._seed, self._progress = seed, progress or Tracker()
+        self._seed, self._progress, self.n_gradients = seed, progress, 0
         backend, default = get_active_backend(prefer="threads")
-        self._n_jobs = backend.effective_n_jobs(n_jobs or default or 1)
+        self._n_jobs = backend.effective_n_jobs(options.n_jobs or default or 1)
         self.n_threads = self._n_jobs if isinstance(backend, ThreadingBackend) else 1
-        # The check of float32 compares its errors between chains, so it needs a few.
-        anchors = [term.anchor for term in model.parameters.terms if term.anchor]
-        suits = n_chains >= 4 and all(a.precision.max() < _FLOAT32_PRECISION for a in anchors)
-        self._data = lay_out(model.likelihood, dtype if suits else np.float64)
-        self.walls: Walls | None = None
-        size = model.parameters.size
-        self._n_groups = -(-n_chains // (8 if n_chains >= 16 else 4))
-        n_running = self._n_groups * -(-n_chains // self._n_groups)
-        work = n_running // self._n_groups * (model.likelihood.work + 200 * size)
-        n_sharing = min(self._n_groups, self.n_threads) if work < _INDIVISIBLE_WORK else 1
-        self.calls = Calls(_WORK_PER_CALL // work, n_sharing)
-        self.z = np.random.default_rng(seed.spawn(1)[0]).standard_normal((n_running, size))
-        self.step = np.full(n_running, LONGEST_STEP)
-        self.log_density = np.zeros(n_running)
+        n_chains, (small, large) = options.n_chains, constants.GROUP_SIZES
+        self._n_groups = -(-n_chains // (large if n_chains >= 2 * large else small))
+        group_size = -(-n_chains // self._n_groups)
+        self.n_running = self._n_groups * group_size  # any beyond `n_chains` aren't stored
+        work = group_size * (work + constants.PARAMETER_WORK * size)
+        n_sharing = min(self._n_groups, self.n_threads) if work < constants.INDIVISIBLE_WORK else 1
+        self.calls = Calls(constants.WORK_PER_CALL // work, n_sharing)
 
-    @property
-    def dtype(self) -> np.dtype:
-        """The precision of the compiled loop."""
-        return self._data.weight.dtype
-
-    def run(self, plan: Plan) -> Window:
+    def run(self, state: State, plan: Plan) -> tuple[State, Window]:
         """Move every chain through a window."""
-        density = Density(self._data, self.model.parameters, self.metric)
-        starts = (np.split(part, self._n_groups) for part in (self.z, self.step))
+        density = Whitened(state.target.density(), state.metric)
+        starts = np.split(state.z.astype(state.target.dtype), self._n_groups)
         tasks = [
-            functools.partial(run_group, density, self.walls, self.calls, plan, *start)
-            for start in zip(*starts, self._seed.spawn(self._n_groups), strict=True)
+            functools.partial(run_group, density, self.calls, plan, state.step, *start)
+            for start in zip(starts, self._seed.spawn(self._n_groups), strict=True)
         ]
-        self._progress.expect(plan.n_draws * len(self.z))
-        window = Window(*map(np.concatenate, zip(*self._run_tasks(tasks), strict=True)))
-        self.z, self.log_density, self.step = (part.astype(float) for part in window[3:])
-        self.n_gradients += int(window.statistic("n_steps").sum()) + len(self.z)
-        return Window(*(part[: self.n_chains] for part in window))
-
-    def move_to(self, model: Model, metric: Metric) -> None:
-        """Change coordinates, leaving each chain at the same parameter values."""
-        vectors = self.metric.unwhiten(self.z)
-        if model is not self.model:
-            coordinates, hypers, _ = self.model.parameters.unpack(NUMPY, vectors)
-            vectors = model.parameters.pack(coordinates, hypers)
-        self.model, self.metric, self.z = model, metric, metric.whiten(vectors)
-
-    def raise_precision(self) -> bool:
-        """Compare the last log densities with float64's, and switch to it if they stray."""
-        if self.dtype == np.float64:
-            return False
-        errors = self.log_density[:8] - self.model.log_density(self.metric.unwhiten(self.z[:8]))
-        if np.std(errors) < FLOAT32_TOLERANCE:
-            return False
-        del self._data
-        self._data = lay_out(self.model.likelihood, np.float64)
-        return True
+        self._progress.expect(plan.n_draws * self.n_running)
+        window = Window._make(map(np.concatenate, zip(*self._run_tasks(tasks), strict=True)))
+        self.n_gradients += int(window.statistic("n_steps").sum()) + self.n_running
+        return state._replace(z=window.last_z.astype(np.float64)), window
 
     def _run_tasks(self, tasks: Sequence[Callable[..., Window]]) -> list[Window]:
         n_jobs, stop = min(len(tasks), self._n_jobs), threading.Event()
@@ -123,8 +88,3 @@ class Chains:
             self._progress.advance(n_draws)
 
         return report
-
-
-def flat(draws: Array) -> Array:
-    """Put the draws of all chains on one axis, chain after chain, in float64."""
-    return draws.reshape(-1, draws.shape[-1]).astype(np.float64)

@@ -1,0 +1,1 @@
+"""Reading, validating, merging and measuring the rows of a table."""

@@ -1,0 +1,1 @@
+"""Whether draws represent their posterior."""

@@ -1,0 +1,1 @@
+"""Everything that touches the process, or a private name of TensorFlow."""

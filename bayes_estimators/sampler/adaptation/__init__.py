@@ -1,0 +1,1 @@
+"""Warm-up: the metric, the step size and the parameterisation."""

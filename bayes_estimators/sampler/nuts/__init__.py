@@ -1,0 +1,1 @@
+"""The compiled transition. Importing its modules imports TensorFlow."""
