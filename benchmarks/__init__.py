@@ -6,7 +6,7 @@ REPOSITORY = Path(__file__).resolve().parent.parent
 
 
 class Unavailable(Exception):
-    """A measurement can't be made here: its data, its peer or the peer's model is missing."""
+    """A measurement can't be made here: its peer or the peer's model is missing."""
 
 
 def output_directory() -> Path:

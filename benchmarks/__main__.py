@@ -7,11 +7,12 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks import REPOSITORY, chart, ours, output_directory, results, runner, tables
-from benchmarks.contests import contests
-from benchmarks.peers import PEERS
+from benchmarks import REPOSITORY, output_directory
 from benchmarks.report import write_section
-from benchmarks.workloads import WORKLOADS, Workload
+from benchmarks.speed import chart, ours, results, runner, tables
+from benchmarks.speed.contests import contests
+from benchmarks.speed.peers import PEERS
+from benchmarks.speed.workloads import WORKLOADS, Workload
 
 
 def _parse_arguments() -> argparse.Namespace:
@@ -76,10 +77,9 @@ def main() -> None:
     # Leave by an exception, so that the runner stops its worker.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("Terminated."))
     measured = results.load(arguments.report or [_run(_plan(arguments))])
-    text = tables.render(measured)
-    print(text)
+    print(tables.render(measured))
     if arguments.write:
-        write_section(REPOSITORY / "docs/performance.md", "sampling", text)
+        write_section(REPOSITORY / "docs/performance.md", "sampling", tables.headlines(measured))
         chart.draw(contests(measured), REPOSITORY / "docs/figures/speed.png")
 
 

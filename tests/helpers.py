@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from arviz_stats.base import array_stats
-from scipy import special
+from scipy import linalg, special, stats
 
 from bayes_estimators.arrays import NUMPY
 
@@ -47,6 +47,33 @@ def grid_moments(log_density, *ranges, n=61):
     inner = values[(slice(1, -1),) * len(ranges)]
     assert special.logsumexp(values) - special.logsumexp(inner) < 1e-5
     return weighted_moments(np.stack(axes, -1).reshape(-1, len(ranges)), values.ravel())
+
+
+def normal_linear_moments(design, y, settings):
+    """Mix conjugate posteriors over a grid of (log weight, prior sds, sigma, *values to report).
+
+    Returns the moments of the coefficients, followed by those of the reported values.
+    """
+    gram, pull = design.T @ design, design.T @ y
+    log_weights, means, variances = [], [], []
+    for log_weight, prior_sd, sigma, *reported in settings:
+        factor = linalg.cho_factor(gram / sigma**2 + np.diag(prior_sd**-2.0))
+        mean = linalg.cho_solve(factor, pull / sigma**2)
+        covariance = linalg.cho_solve(factor, np.eye(len(mean)))
+        log_volume = -np.log(np.diag(factor[0]) * prior_sd).sum() - len(y) * np.log(sigma)
+        misfit = 0.5 * np.sum(np.r_[(y - design @ mean) / sigma, mean / prior_sd] ** 2)
+        log_weights.append(log_weight + log_volume - misfit)
+        means.append(np.r_[mean, reported])
+        variances.append(np.r_[np.diag(covariance), np.zeros(len(reported))])
+    between = weighted_moments(np.array(means), log_weights)
+    within = special.softmax(log_weights) @ variances
+    return Moments(between.mean, np.sqrt(between.sd**2 + within))
+
+
+def half_normal_grid(scale, low, high, n=50):
+    """Return (log weight, value) at points evenly spaced in the logarithm."""
+    values = np.geomspace(low, high, n)
+    return list(zip(stats.halfnorm.logpdf(values, 0, scale) + np.log(values), values, strict=True))
 
 
 def as_columns(*parts):

@@ -21,8 +21,9 @@ def load(path):
 
 def predictions(model, X, y):
     """Collect what a loaded model must reproduce."""
+    groups = [model.posterior_.description.names.index(name) for name in model.group_levels_]
     results = {
-        "coef_samples": np.delete(model.coef_samples_, model._fitted.columns.groups, axis=-1),
+        "coef_samples": np.delete(model.coef_samples_, groups, axis=-1),
         "rhat": model.diagnostics_.rhat,
         "interval": model.predict_interval(X),
     }

@@ -84,10 +84,10 @@ class _Dense:
     def each(self, by_variable: Array) -> Array:
         return by_variable[:, None]
 
-    def reduce(self, operation: np.ufunc, values: Array) -> Array:
+    def reduce(self, operation: np.ufunc, values: Array | Mask) -> Any:
         return operation.reduce(values, axis=1)
 
-    def mean(self, values: Array) -> Array:
+    def mean(self, values: Array | Mask) -> Array:
         return values @ self._share
 
     def median(self, values: Array, used: Mask) -> Array:
@@ -123,10 +123,10 @@ class _Sparse:
     def each(self, by_variable: Array) -> Array:
         return by_variable[self._owner]
 
-    def reduce(self, operation: np.ufunc, values: Array) -> Array:
+    def reduce(self, operation: np.ufunc, values: Array | Mask) -> Any:
         return operation.reduceat(values, self._starts)
 
-    def mean(self, values: Array) -> Array:
+    def mean(self, values: Array | Mask) -> Array:
         return self.reduce(np.add, values * self._share)
 
     def median(self, values: Array, used: Mask) -> Array:

@@ -270,7 +270,7 @@ class BayesianLinearModel(FittedAttributes, CallbackSupportMixin, AutoRequestMix
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
-        return saved_state(vars(self))
+        return saved_state(dict(vars(self)))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(restored_state(state, self._likelihood.__name__))

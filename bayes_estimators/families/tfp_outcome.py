@@ -112,8 +112,8 @@ class OutcomeDistribution(RealDistribution):
         shape = functools.reduce(tf.broadcast_dynamic_shape, shapes, self.batch_shape_tensor())
         result = from_numpy(apply, [self._location, self._scale, *bounds, *values], shape)
         static = (value.shape for value in values)
-        result.set_shape(functools.reduce(tf.broadcast_static_shape, static, self.batch_shape))
-        return result
+        known = functools.reduce(tf.broadcast_static_shape, static, self.batch_shape)
+        return tf.ensure_shape(result, known)
 
     def _sample_n(self, n: Tensor, seed: Any = None) -> Tensor:
         return self._quantile(self._uniforms([n], seed))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from bayes_estimators.arrays import NUMPY, Array, Ops, Tensor
+from bayes_estimators.arrays import NUMPY, Array, Mask, Ops, Tensor
 from bayes_estimators.families.base import Pointwise, Response
 from bayes_estimators.families.normal_tail import (
     LOG_ROOT_TWO_PI,
@@ -131,7 +131,7 @@ class TruncatedOutcome(Outcome):
         return Window(NUMPY, self.location, 1 / self.scale, lower, self.upper)
 
     @functools.cached_property
-    def _by_quadrature(self) -> tuple[Array, Array, Array] | None:
+    def _by_quadrature(self) -> tuple[Mask, Array, Array] | None:
         """Find the cells in which the closed forms cancel, and their means and variances."""
         window, width = self._window, (self.limits[1] - self.limits[0])
         if window.a.max() <= 20 and np.min(width) >= 0.05 * self.scale.max():

@@ -79,11 +79,12 @@ def marginal_effects(
         effects = list(own_effects(_features(description, rows), columns, description.names, share))
     else:
         effects = list(input_effects(X, lambda X: _features(description, rows_of(model, X)), share))
-    estimator = unwrap(model)[0]
-    draws = _draws(posterior.draw_predictor(selection_of(estimator).n_draws), rows, effects)
+    family, n_draws = description.family, selection_of(unwrap(model)[0]).n_draws
+    draws = _draws(posterior.draw_predictor(n_draws), rows, effects)
     index = pd.Index([effect.name for effect in effects], name="feature")
-    if description.family.outputs:
-        index = pd.MultiIndex.from_product([estimator.classes_, index], names=["class", "feature"])
+    if family.outputs:
+        classes = family.decode(np.arange(float(family.n_outputs)))
+        index = pd.MultiIndex.from_product([classes, index], names=["class", "feature"])
     table = describe(draws.reshape(-1, draws.shape[-1]).T, coverage)
     return pd.DataFrame({"kind": [e.kind for e in effects] * len(draws), **table}, index=index)
 

@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from bayes_estimators.arrays import Array, Indices
+from bayes_estimators.arrays import Array, Indices, Labels
 from bayes_estimators.data.levels import sorted_levels
 from bayes_estimators.data.tables import as_table, column_names, column_values
 
@@ -142,7 +142,7 @@ class _Column:
             return self._with_series(column[rows])
         return self._with(self._values[rows])
 
-    def _with(self, values: Array) -> Any:
+    def _with(self, values: Labels) -> Any:
         X, position = self._X, self._position
         if hasattr(X, "columns"):
             return self._with_series(nw.new_series("", values, backend=nw.get_native_namespace(X)))

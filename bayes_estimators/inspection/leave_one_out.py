@@ -118,7 +118,7 @@ def loo(model: Any, X: Any, y: Any, sample_weight: Any = None) -> LooResult:
     if difference := training.mismatch(outcomes, counted):
         raise ValueError(f"{difference}. {remedy}")
     efficiency = np.nan_to_num(posterior.diagnostics.ess_bulk, nan=1.0).mean() / n_draws
-    n_tail = psis.tail_length(n_draws, efficiency)
+    n_tail = psis.tail_length(n_draws, float(efficiency))
     predictor = posterior.draw_predictor(shifted=False)
     with np.errstate(invalid="ignore"):  # a y outside the bounds, which is reported below
         pointwise, in_sample, pareto_k = predictor.map_log_likelihood(

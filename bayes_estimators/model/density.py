@@ -1,6 +1,7 @@
 """The log density and its gradient, as TensorFlow operations."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from bayes_estimators.arrays import Array, Tensor
 from bayes_estimators.data.design import linear_predictor, shift_intercept
@@ -52,9 +53,7 @@ def _sum_blocks(data: Layout, coefficients: list[Tensor]) -> list[Tensor]:
     return tf.while_loop(lambda index, _: index < data.n_blocks, add_block, (0, zeros))[1]
 
 
-def _block(
-    data: Layout, index: Tensor, location: Tensor, scale: Tensor | None = None
-) -> list[Tensor]:
+def _block(data: Layout, index: Any, location: Tensor, scale: Tensor | None = None) -> list[Tensor]:
     """Return one block's log likelihood, and its derivatives in `location` and `scale`."""
     dense, weight = data.dense[index], data.weight[index]
     n_chains, n_predictors, n_variables = location.shape
@@ -67,11 +66,12 @@ def _block(
     log_scale = tf.zeros((), dense.dtype) if scale is None else scale
     if noise is not None:
         log_scale = linear_predictor(log_scale[:, 0], [(noise.shape[0], noise)], _multiply)[:, None]
+    response: Any = data.response.take(index)
     log_density, d_location, d_log_scale = data.family.pointwise(
         TENSORFLOW,
         tf.reshape(predictors, (n_chains, n_predictors, n_rows)),
         log_scale,
-        data.response.take(index),
+        response,
     )
     scores = tf.reshape(d_location * weight, (-1, n_rows))
     gradient = project(scores, dense)

@@ -49,5 +49,5 @@ def shows_scale(point: Point) -> bool:
     inside = np.ones(len(y), bool)
     for bound in bounds:
         inside &= y != bound
-    least = min(point.expansion.information, likelihood.weight @ inside)
+    least = min(point.expansion.information, float(likelihood.weight @ inside))
     return bool(least > _HIDDEN * likelihood.weight.sum())

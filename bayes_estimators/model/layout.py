@@ -57,7 +57,7 @@ def padded_rows(likelihood: Likelihood) -> int:
     return _SMALL_ROWS if is_small and bucket(n) > bucket(0) else bucket(n)
 
 
-def lay_out(likelihood: Likelihood, dtype: type) -> Layout:
+def lay_out(likelihood: Likelihood, dtype: type[np.floating]) -> Layout:
     """Copy the data into the working precision."""
     location, scale, n = likelihood.location, likelihood.scale, len(likelihood.weight)
     # A block takes about 256 kB, so the second product with it runs from cache.
@@ -87,13 +87,15 @@ def lay_out(likelihood: Likelihood, dtype: type) -> Layout:
         blocked(location.dense),
         _gathers(location, block, dtype),
         blocked(scale.dense) if scale and varies else None,
-        Response(*(None if part is None else blocked(part) for part in likelihood.response)),
+        Response._make(None if part is None else blocked(part) for part in likelihood.response),
         blocked(likelihood.weight, repeat_last=False),
         np.array(n_blocks, np.int32),
     )
 
 
-def _gathers(design: Design, n_padded: int, dtype: type) -> tuple[Gather, Gather] | None:
+def _gathers(
+    design: Design, n_padded: int, dtype: type[np.floating]
+) -> tuple[Gather, Gather] | None:
     if design.sparse is None:
         return None
     by_row = design.sparse.T.tocsr()
@@ -101,7 +103,7 @@ def _gathers(design: Design, n_padded: int, dtype: type) -> tuple[Gather, Gather
     return _gather(by_row, dtype), _gather(design.sparse, dtype)
 
 
-def _gather(matrix: Any, dtype: type) -> Gather:
+def _gather(matrix: Any, dtype: type[np.floating]) -> Gather:
     counts, n_rows = np.diff(matrix.indptr), matrix.shape[0]
     longest, mean = max(1, counts.max()), counts.mean()
     whole_rows = longest <= min(16, 2 * mean + 2)

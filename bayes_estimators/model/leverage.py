@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayes_estimators.arrays import Array
+from bayes_estimators.arrays import Array, Indices
 from bayes_estimators.model.build import Model
 from bayes_estimators.model.constraints import Constraints
 from bayes_estimators.model.likelihood import Likelihood
@@ -62,9 +62,11 @@ def constrained(point: Point) -> tuple[Model, Dense] | None:
     return replace(model, parameters=replace(parameters, constraints=constraints)), metric
 
 
-def _margins(likelihood: Likelihood, far: Array, size: int) -> tuple[Array, Array, Array]:
+def _margins(likelihood: Likelihood, far: Indices, size: int) -> tuple[Indices, Array, Array]:
     """Return the row, the normal and the offset of each margin that these rows keep positive."""
-    parts = [(np.empty(0, int), np.empty((0, size)), np.empty(0))]
+    parts: list[tuple[Indices, Array, Array]] = [
+        (np.empty(0, int), np.empty((0, size)), np.empty(0))
+    ]
     for row in far:
         contrasts, offsets = likelihood.family.margins(
             likelihood.response.take(row), len(likelihood.mixing)

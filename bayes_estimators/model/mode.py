@@ -55,7 +55,7 @@ class Point:
         self._lift = np.zeros_like(u)
         if objective.typical and parameters.infers_noise:
             n_weights = likelihood.location.size
-            self._lift[n_weights] = min(n_weights, likelihood.weight.sum())
+            self._lift[n_weights] = min(n_weights, float(likelihood.weight.sum()))
         self.log_density = self.expansion.value + log_prior.sum()
         self.value = self.log_density + self._lift @ values
 
@@ -147,7 +147,7 @@ def _solve(matrix: Array, vector: Array) -> Array:
 def climb(objective: Objective, u: Array, near: Point | None = None) -> Point:
     """Climb from `u` to the mode, borrowing the curvature of `near` for as long as it is near."""
     # Until a far row is fitted, its curvature hides the others' pull, and changes with every step.
-    steepness = max(1.0, objective.model.likelihood.location.remoteness.max() / FAR)
+    steepness = max(1.0, float(objective.model.likelihood.location.remoteness.max()) / FAR)
     tolerance = max(objective.tolerance / steepness, 1e-12)
     point, drift = Point(objective, u, near._curved if near else None), 0.0
     for _ in range(200):

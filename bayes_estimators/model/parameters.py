@@ -185,9 +185,10 @@ class Parameters:
 
     def unpack[T: Tensor](self, xp: Ops[T], vectors: T) -> Unpacked[T]:
         """Interpret a batch of sampled vectors."""
-        log_jacobians: list[T] = []
+        log_jacobians = []
         if self.constraints:
-            vectors, *log_jacobians = self.constraints.apply(xp, vectors)
+            vectors, log_jacobian = self.constraints.apply(xp, vectors)
+            log_jacobians.append(log_jacobian)
         parts, hypers = self.split(xp, vectors)
         drift, sigma = self._drift(xp, parts), self.noise(xp, parts)
         coordinates, log_priors = zip(

@@ -172,7 +172,8 @@ class Predictor:
 
 def _product(weights: Array, pairs: Sequence[tuple[Term, Matrix]]) -> Array:
     """Multiply the terms' designs by their weights: ``(rows, predictors, draws)``."""
-    flat, designs = weights.reshape(len(weights), -1), []
+    flat = weights.reshape(len(weights), -1)
+    designs: list[Matrix] = []
     every = (term.design(values) for term, values in pairs)
     for is_dense, run in itertools.groupby(every, lambda part: isinstance(part, np.ndarray)):
         parts = list(run)

@@ -85,9 +85,9 @@ def _onto(low: float, high: float) -> Any:
     return bijectors.Identity()
 
 
-def _bulk(points: Tensor) -> tuple[float, float]:
+def _bulk(sample: Tensor) -> tuple[float, float]:
     """Return the centre and the spread of the narrowest column of a sample."""
-    points = np.asarray(points).reshape(len(points), -1)
+    points = np.asarray(sample).reshape(sample.shape[0], -1)
     low, middle, high = np.nanquantile(np.where(np.isinf(points), np.nan, points), _SIGMAS, axis=0)
     narrowest = np.argmin(high - low)
     return float(middle[narrowest]), float(high[narrowest] - low[narrowest]) / 2

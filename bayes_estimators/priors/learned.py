@@ -41,7 +41,7 @@ class Learned(Prior):
 
     def hyper_for(self, u: Array) -> Array:
         # The scale's mode given normal coefficients solves a quadratic in its square.
-        size, n = max(np.linalg.norm(u), 1e-3 * self.hyperprior_scale), len(u) - 1
+        size, n = max(float(np.linalg.norm(u)), 1e-3 * self.hyperprior_scale), len(u) - 1
         scale = size * np.sqrt(2 / (n + np.hypot(n, 2 * size / self.hyperprior_scale)))
         return np.r_[np.log(scale), self.base.hyper_for(u / scale)]
 

@@ -105,7 +105,7 @@ with _environment(), _without_native_log(), _without_collections(), _without_ker
     open_session(tf.Graph(), 1).close()  # the first session reads the settings
 
 
-def materialise(x: Tensor) -> Tensor:
+def materialise(x: Tensor) -> Any:
     """Keep XLA from merging the work before this point with the work after it."""
     return optimization_barrier(x)[0]
 

@@ -24,8 +24,10 @@ SHRINKAGE_DRAWS = 2  # for each dimension; so many draws give the correlations h
 LANCZOS_SIZE = 12  # the vectors in a block, and the blocks, that find a low-rank metric
 
 # Retries.
-MAX_RESTARTS = 3
-STRIDING_RESTARTS = 2  # from this restart on, the tree has a point at every step
+TRIAL_SHARE = 1 / 6  # of a run, after which it may restart early
+UNSTABLE_ENERGY = 100.0  # a rise that does so; it foretells a divergence, and is more common
+MAX_EARLY_RESTARTS = 8
+MAX_FAILURES = 3  # whole runs that may be thrown away
 RESTART_STEP = 0.8  # a restart's step is at most this share of the one that failed
 STUCK_SHARE = 0.05  # an effective size below this share of the draws calls for a restart
 MAX_THINNING = 8

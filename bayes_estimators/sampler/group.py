@@ -91,19 +91,21 @@ def run_group(
         gains = plan.adapts * (1 + first + np.arange(capacity + 1)) ** -constants.GAIN_DECAY
         settings = kernel.Settings._make([*limits, plan.target_accept, gains, momenta, uniforms])
         rng.standard_normal(out=momenta[:n_draws], dtype=momenta.dtype)
-        while state.count.min() < n_draws:
+        while state.n_recorded.min() < n_draws:
             rng.random(out=uniforms[:n_passes], dtype=uniforms.dtype)
-            leaves, before = model.copy(), state.count.clip(0).sum()
+            leaves, before = model.copy(), state.n_recorded.clip(0).sum()
             structures = (structure, flatten(settings, leaves, dtype), flatten(state, leaves))
             results = program(kernel.advance, structures)(leaves, calls.n_threads)
             state = unflatten(structures[2], iter(results))
             if report:
-                report(int(state.count.clip(0).sum() - before))
+                report(int(state.n_recorded.clip(0).sum() - before))
         kept = slice((-first - 1) % plan.thin, n_draws, plan.thin)
         draws, gradients, statistics = state.record
         records.append((draws[kept], gradients[kept], statistics[:n_draws]))
         # Chains that finished early have idled in trajectories that lead nowhere.
-        zeros = np.zeros_like(state.count)
-        state = state._replace(count=zeros, tree=state.tree._replace(n_points=zeros, depth=zeros))
+        zeros = np.zeros_like(state.n_recorded)
+        state = state._replace(
+            n_recorded=zeros, tree=state.tree._replace(n_points=zeros, depth=zeros)
+        )
     joined = (np.concatenate(parts).swapaxes(0, 1) for parts in zip(*records, strict=True))
     return Window._make([*joined, state.sample.z, state.sample.log_density])

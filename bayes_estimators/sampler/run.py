@@ -40,7 +40,8 @@ def sample(
 ) -> Run:
     """Draw from a target, of which `metric` gives a normal approximation.
 
-    A run that fails restarts with a smaller step, and one that mixes slowly is lengthened.
+    A run that fails starts again with a smaller step, early if its first draws show the trouble.
+    One that mixes slowly is lengthened.
     """
     progress, size = Tracker(listeners, options.n_chains * options.n_draws), len(metric.centre)
     chains = Chains(target.work, size, options, seed, progress)
@@ -51,48 +52,62 @@ def sample(
     plan = Plan(options.n_draws, options.target_accept, options.max_tree_depth)
     # A call must end in time for Ctrl-C, and a tree must have room for a few doublings.
     longest_stride = min(chains.calls.n_steps, 2**plan.max_depth // constants.MIN_STRIDES)
-    window, longest_step, n_warmup, n_restarts, thin = None, math.inf, 0, 0, 1
+    window, longest_step, n_warmup, n_restarts, n_failures, thin = None, math.inf, 0, 0, 0, 1
     while True:
         if window is None:
             progress.start("warm-up")
             state, n_draws = warm_up(chains, state, plan, options.n_warmup)
-            strides = n_restarts < constants.STRIDING_RESTARTS
-            step, stride = strided(min(state.step, longest_step), longest_stride if strides else 1)
+            step, stride = strided(min(state.step, longest_step), longest_stride)
             progress.start("sampling")
             plan, n_warmup, thin = plan._replace(stride=stride), n_warmup + n_draws, 1
-            state, window = chains.run(state._replace(step=step), plan)
+            may_stop = n_restarts < constants.MAX_EARLY_RESTARTS
+            state, window = _first_run(chains, state._replace(step=step), plan, may_stop)
         else:
             state, later = chains.run(state, plan._replace(n_draws=plan.n_draws * thin, thin=thin))
-            window, thin = _every_second(window, later), 2 * thin
-        stored = Window._make(part[: options.n_chains] for part in window)
-        run = _judge(chains, state, stored, thin, n_warmup, rng)
-        progress.judged(run.diagnostics.n_divergences)
-        checked = adapt_precision(state, window)
-        is_stuck, is_within_reach = _prospects(run.diagnostics, options.n_chains * options.n_draws)
-        has_failed = checked is not state or run.diagnostics.n_divergences or is_stuck
-        if has_failed and n_restarts < constants.MAX_RESTARTS:
+            window, thin = _joined(window, later, every=2), 2 * thin
+        if window.z.shape[1] == plan.n_draws:
+            stored = Window._make(part[: options.n_chains] for part in window)
+            run = _judge(chains, state, stored, thin, n_warmup, rng)
+            progress.judged(run.diagnostics.n_divergences)
+            is_stuck, is_worth_lengthening = _prospects(run.diagnostics, stored.z[..., 0].size)
+            checked = adapt_precision(state, window)
+            has_failed = checked is not state or run.diagnostics.n_divergences or is_stuck
+            if not has_failed or n_failures == constants.MAX_FAILURES:
+                if not is_worth_lengthening:
+                    return run
+                continue
             plan = plan._replace(target_accept=(1 + plan.target_accept) / 2)
-            longest_step, n_restarts = constants.RESTART_STEP * state.step, n_restarts + 1
-            state, window = adapt_metric(checked, window), None
-        elif run.diagnostics.mixed or not is_within_reach:
-            return run
+            state, n_failures = checked, n_failures + 1
+        longest_step, n_restarts = constants.RESTART_STEP * state.step, n_restarts + 1
+        state, window = adapt_metric(state, window), None
+
+
+def _first_run(chains: Chains, state: State, plan: Plan, may_stop: bool) -> tuple[State, Window]:
+    """Take the planned draws, or only the first few if they show that the step is unstable."""
+    n_first = math.ceil(constants.TRIAL_SHARE * plan.n_draws)
+    state, first = chains.run(state, plan._replace(n_draws=n_first))
+    if may_stop and first.statistic("max_energy_error").max() > constants.UNSTABLE_ENERGY:
+        return state, first
+    state, rest = chains.run(state, plan._replace(n_draws=plan.n_draws - n_first))
+    return state, _joined(first, rest, every=1)
 
 
 def _prospects(diagnostics: Diagnostics, n_stored: int) -> tuple[bool, bool]:
-    """Tell whether the chains hardly move, and whether a longer run could be enough."""
+    """Tell whether the chains hardly move, and whether a longer run is needed and could do."""
     # Thinning can't lift the effective size above the number of draws that are stored.
     if n_stored < constants.ESS_HEADROOM * MIN_ESS:
         return False, False
     ess = np.nan_to_num(np.minimum(diagnostics.ess_bulk_min, diagnostics.ess_tail_min))
     room = constants.MAX_THINNING / diagnostics.thinning
     is_stuck = diagnostics.thinning == 1 and ess < constants.STUCK_SHARE * n_stored
-    return bool(is_stuck), bool(room > 1 and ess * room >= MIN_ESS / 2)
+    return bool(is_stuck), bool(not diagnostics.mixed and room > 1 and ess * room >= MIN_ESS / 2)
 
 
-def _every_second(earlier: Window, later: Window) -> Window:
-    """Join two consecutive windows, and keep every second draw."""
+def _joined(earlier: Window, later: Window, every: int) -> Window:
+    """Join two consecutive windows, and thin their draws."""
     z, gradient, statistics = map(np.hstack, zip(earlier[:3], later[:3], strict=True))
-    return later._replace(z=z[:, 1::2], gradient=gradient[:, 1::2], statistics=statistics)
+    kept = np.s_[:, every - 1 :: every]
+    return later._replace(z=z[kept], gradient=gradient[kept], statistics=statistics)
 
 
 def _judge(

@@ -80,7 +80,7 @@ class State(NamedTuple):
     # row is scratch space.
     record: tuple[Tensor, ...]
     step: Tensor
-    count: Tensor  # draws recorded; -1 until the starting point has been evaluated
+    n_recorded: Tensor  # -1 until the starting point has been evaluated
 
 
 def initial_state(z: Array, step: Array, capacity: int, max_depth: int) -> State:
@@ -98,7 +98,7 @@ def advance(density: Density, settings: Settings, state: State) -> State:
     """Run the chains until they have their draws or the passes are spent."""
 
     def unfinished(index: Tensor, state: State) -> Tensor:
-        return (index < settings.n_passes) & (tf.reduce_min(state.count) < settings.n_draws)
+        return (index < settings.n_passes) & (tf.reduce_min(state.n_recorded) < settings.n_draws)
 
     def one_pass(index: Tensor, state: State) -> tuple[Tensor, State]:
         uniforms = tf.unstack(tf.cast(settings.uniforms[index], tf.float64))
@@ -127,7 +127,7 @@ def _extend(
     direction: Tensor,
 ) -> State:
     """Add one point at the front, and close any subtree or trajectory that it completes."""
-    tree, starting, wanted = state.tree, state.count < 0, state.count < settings.n_draws
+    tree, starting, wanted = state.tree, state.n_recorded < 0, state.n_recorded < settings.n_draws
     step = tf.where(starting, 0 * state.step, state.step)  # which evaluates a starting point
     front, log_density = integrate(density, step, settings.stride, tree.front)
     point, dtype = Sample(front.z, front.gradient, log_density), front.z.dtype
@@ -173,7 +173,7 @@ def _extend(
         Tree(front, back, starts, proposal, *counts, *weights, acceptance, worst, tree.energy),
         tuple(map(tf.tensor_scatter_nd_update, state.record, [slots] * 3, row, strict=True)),
         tf.where(done & wanted & ~starting, tf.minimum(tuned, constants.LONGEST_STEP), state.step),
-        state.count + tf.cast(done & wanted, tf.int32),
+        state.n_recorded + tf.cast(done & wanted, tf.int32),
     )
 
 
@@ -182,7 +182,7 @@ def _energy(log_density: Tensor, momentum: Tensor) -> Tensor:
 
 
 def _slots(state: State) -> Tensor:
-    return tf.stack([tf.maximum(state.count, 0), tf.range(state.count.shape[0])], axis=1)
+    return tf.stack([tf.maximum(state.n_recorded, 0), tf.range(state.n_recorded.shape[0])], axis=1)
 
 
 def _beyond(end: Phase, reach: Tensor) -> End:

@@ -1,0 +1,1 @@
+"""How fast it is, alone and beside other samplers."""

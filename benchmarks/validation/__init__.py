@@ -1,0 +1,1 @@
+"""Whether it is right: calibration, coverage and public data."""
