@@ -57,12 +57,12 @@ class Season(Term):
 
 class WaitingTimes(RegressorMixin, BayesianLinearModel):
     _likelihood = Exponential
-    prior, prior_df, autoscale, fit_intercept = "normal", 4, True, True
+    prior_df, autoscale, fit_intercept = 4, True, True
     prior_scale = intercept_scale = group_prior_scale = kde_bandwidth = n_warmup = "auto"
     n_chains, n_draws, target_accept, max_tree_depth, verbose = 8, 500, 0.8, 10, 0
     n_prediction_draws = n_jobs = None
 
-    def __init__(self, *, prediction="average", group_columns=None, random_state=0):
+    def __init__(self, *, prior="normal", prediction="average", group_columns=None, random_state=0):
         self._store(locals())
 
     def _specify(self, names, family, total_weight):

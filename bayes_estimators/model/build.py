@@ -109,7 +109,7 @@ class _Builder:
             dense[start:end] *= factors[:, None]
             if self._rotates(term, variables):
                 # Unless the weights' scale is learned, the intercept's prior is theirs too.
-                if len(spans) == 2 and spans[0].terms[0].is_constant and spans[0].prior == prior:
+                if len(spans) == 2 and spans[0].terms[-1].is_constant and spans[0].prior == prior:
                     start, spans = 0, [Span((*spans[0].terms, term), prior, None)]
                 axes = _rotate(dense[start:end], self.weight)
                 spans[-1], end = spans[-1]._replace(axes=axes), start + axes.shape[1]

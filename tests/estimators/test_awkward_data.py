@@ -16,6 +16,8 @@ from bayes_estimators import (
     BayesianTruncatedRegressor,
 )
 
+pytestmark = pytest.mark.slow
+
 seeded = settings(max_examples=30, derandomize=True, deadline=None, database=None)
 scales = st.sampled_from([1e-9, 1e-3, 1.0, 1e5, 1e12])
 

@@ -208,6 +208,7 @@ class TestPublishedAnalyses:
         assert_allclose(model.coef_, reference.coef_, atol=1e-3)
 
 
+@pytest.mark.slow
 class TestFaultsOfOtherTools:
     @pytest.mark.parametrize("prediction", ["average", "kde_map", "map"])
     def test_predictions_far_outside_the_data_stay_inside_the_bounds(self, prediction):
@@ -273,6 +274,7 @@ class TestFaultsOfOtherTools:
         assert_same_moments(chain_moments(draws, model.n_chains), exact)
 
 
+@pytest.mark.slow
 class TestUnits:
     """Each pair of fits has two seeds, so that it agrees only if its posteriors do."""
 
@@ -302,6 +304,7 @@ class TestUnits:
         assert model.score(X, y) > 0.98
 
 
+@pytest.mark.slow
 class TestStructure:
     def test_horseshoe_finds_5_signals_among_200_features(self, rng):
         X, signals = rng.normal(size=(100, 200)), [3, -2.5, 2, -1.5, 1]
@@ -355,6 +358,7 @@ class TestStructure:
     [lambda k: tfd.HalfNormal(k), lambda k: tfb.Scale(k)(tfd.Beta(2.0, 2.0))],
     ids=["HalfNormal", "Scale(Beta)"],
 )
+@pytest.mark.slow
 class TestTfpPrior:
     @pytest.fixture
     def data(self, rng):

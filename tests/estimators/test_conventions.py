@@ -116,6 +116,7 @@ def test_functions_reach_through_thresholds(wrap):
     [{}, {"prediction": "map"}, {"prediction": "mean"}, {"kde_bandwidth": -1}, {"prior": 3}],
     ids=str,
 )
+@pytest.mark.slow
 def test_the_html_repr_never_raises(name, change):
     model = fitted(name).model.__copy__().set_params(**change)
     assert "n_features_in_" in estimator_html_repr(model)

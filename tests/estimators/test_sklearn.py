@@ -30,6 +30,12 @@ def expected_failures(estimator):
     return {"check_regressors_no_decision_function": reason} if is_regressor(estimator) else {}
 
 
-@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+@parametrize_with_checks(ESTIMATORS[:2], expected_failed_checks=expected_failures)
 def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.slow
+@parametrize_with_checks(ESTIMATORS[2:], expected_failed_checks=expected_failures)
+def test_estimator_checks_under_other_priors(estimator, check):
     check(estimator)

@@ -68,6 +68,7 @@ def test_includes_the_truncations_normaliser():
 
 
 @pytest.mark.parametrize("kind", ["truncated", "weighted classes"])
+@pytest.mark.slow
 def test_matches_exact_refits(kind):
     model, X, y, _ = fitted("truncated" if kind == "truncated" else "binary")
     X, y, weight = X[:30], y[:30], np.ones(30)

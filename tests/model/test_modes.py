@@ -9,6 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from bayes_estimators import BayesianLogisticClassifier, BayesianTruncatedRegressor
 
+pytestmark = pytest.mark.slow
+
 tfd = tfp.distributions
 
 

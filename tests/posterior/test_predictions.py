@@ -141,6 +141,7 @@ def assert_frequencies(events, probability):
 
 
 class TestRegressors:
+    @pytest.mark.slow
     def test_mean_and_standard_deviation(self, mixture):
         first, second = (mixture.moment(k).mean(axis=0) for k in (1, 2))
         assert_allclose(mixture.model.predict(mixture.X), first, atol=1e-8)
@@ -223,6 +224,7 @@ class TestRegressors:
 
 
 @pytest.mark.parametrize("bounds", [(0, INF), (-1, 2)], ids=str)
+@pytest.mark.slow
 def test_intervals_cover_at_their_rates(bounds, rng):
     """Averaged over truths from the prior, coverage is exact however few the training rows."""
     scales = {"prior_scale": 1, "intercept_scale": 1, "noise_prior_scale": 1}
@@ -319,6 +321,7 @@ class TestUnseenLevels:
 
 @pytest.mark.parametrize("kind", [BayesianTruncatedRegressor, BayesianCensoredRegressor])
 @pytest.mark.parametrize("noise_scale", [None, 1.0])
+@pytest.mark.slow
 def test_the_mean_is_that_of_the_draws_near_the_data_and_far_from_it(rng, kind, noise_scale):
     """Near rows are averaged by interpolation, and far ones, whose draws spread widely, are not."""
     X = rng.normal(size=(3000, 1))

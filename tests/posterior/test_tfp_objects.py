@@ -16,6 +16,8 @@ from bayes_estimators.families.truncated import Truncated
 from bayes_estimators.runtime.probability import tf, tfp
 from benchmarks.validation.stated_model import StatedModel, robust_centre_and_scale
 
+pytestmark = pytest.mark.slow
+
 SEED = (0, 0)
 
 

@@ -9,10 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 import joblib
 import numpy as np
 import pytest
+from dask.sizeof import sizeof
 from distributed import Client, LocalCluster
 from processes import run_script
 from sklearn.datasets import make_classification
 from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.utils import Bunch
 from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 from bayes_estimators import BayesianLogisticClassifier, log_density_scorer
@@ -86,7 +88,9 @@ def test_a_fit_computes_on_one_core():
     run_script("""
         import time
         from sklearn.datasets import make_classification
-        from bayes_estimators import BayesianLogisticClassifier
+        from dask.sizeof import sizeof
+from sklearn.utils import Bunch
+from bayes_estimators import BayesianLogisticClassifier
         data = make_classification(20_000, 20, random_state=0)
         model = BayesianLogisticClassifier(random_state=0).fit(*data)
         time.sleep(0.5)
@@ -99,7 +103,12 @@ def test_a_fit_computes_on_one_core():
 def test_a_fit_in_a_forked_child_raises():
     output, _ = run_script("""
         import multiprocessing
-        from bayes_estimators import BayesianLogisticClassifier
+        from dask.sizeof import sizeof
+from sklearn.utils import Bunch
+from bayes_estimators import BayesianLogisticClassifier
+import pytest
+
+pytestmark = pytest.mark.slow
 
         def fit():
             BayesianLogisticClassifier(random_state=0).fit([[0], [1]], [0, 1])
@@ -116,6 +125,7 @@ def test_a_fit_in_a_forked_child_raises():
 
 @pytest.fixture(scope="module")
 def client():
+    sizeof.register(Bunch)(lambda _: 0)  # as the manual says
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
         yield client

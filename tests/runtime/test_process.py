@@ -9,6 +9,8 @@ from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from bayes_estimators.runtime.threads import single_threaded_blas
 
+pytestmark = pytest.mark.slow
+
 
 def blas_threads():
     return {info["num_threads"] for info in ThreadpoolController().select(user_api="blas").info()}

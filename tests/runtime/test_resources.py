@@ -27,6 +27,7 @@ def resident_megabytes():
     return psutil.Process().memory_info().rss / 2**20
 
 
+@pytest.mark.slow
 def test_a_grid_search_compiles_at_most_twice():
     before, grid = compilations(), {"prior_scale": [0.03, 0.1, 0.3, 1, 3]}
     search = GridSearchCV(BayesianLogisticClassifier(random_state=0), grid, error_score="raise")
@@ -34,6 +35,7 @@ def test_a_grid_search_compiles_at_most_twice():
     assert compilations() - before <= 2
 
 
+@pytest.mark.slow
 def test_a_learning_curve_on_a_small_table_compiles_once():
     before, (X, y) = compilations(), make_classification(1000, 13, random_state=0)
     for n_rows in (300, 450, 700, 1000):
@@ -48,6 +50,7 @@ def test_five_folds_and_the_refit_span_two_sizes_at_most():
     assert (rank - rank[4 * n // 5]).max() == 1
 
 
+@pytest.mark.slow
 def test_200_fits_of_mixed_shapes_keep_memory_flat(rng, monkeypatch):
     """A program takes over 10 MB, and here 10 more are compiled once the cache is full."""
     monkeypatch.setattr(program, "_trace", program.functools.lru_cache(2)(program.Program))
@@ -94,6 +97,7 @@ def test_an_oversized_model_is_refused_under_a_memory_cap():
 
 
 @pytest.mark.parametrize("n_jobs", [None, 2])
+@pytest.mark.slow
 def test_ctrl_c_stops_every_thread_early(monkeypatch, request, n_jobs):
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell may ignore it
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
@@ -113,6 +117,7 @@ def test_ctrl_c_stops_every_thread_early(monkeypatch, request, n_jobs):
     assert threading.active_count() <= n_threads
 
 
+@pytest.mark.slow
 def test_a_default_fit_prints_nothing():
     script = """
         from bayes_estimators import BayesianLogisticClassifier
@@ -121,6 +126,7 @@ def test_a_default_fit_prints_nothing():
     assert run_script(script) == ("", "")
 
 
+@pytest.mark.slow
 def test_a_fit_leaves_keras_to_be_loaded_on_first_use():
     run_script("""
         import sys

@@ -8,6 +8,8 @@ from scipy import stats
 from benchmarks.validation.calibration import LEVELS, N_RANKS, Result, calibrate, escape_probability
 from benchmarks.validation.planted import BUGS
 
+pytestmark = pytest.mark.slow
+
 LIMIT = 1e-4  # the chance that a right sampler fails one test
 N_REPLICATES = 80
 

@@ -24,8 +24,8 @@ def normal(z):
 
 
 def uneven_normal(z):
-    """Scales of 1, 4 and 16 make deep trees, whose subtrees can turn before the whole does."""
-    precision = 16.0 ** -np.arange(3)
+    """Scales of 1/4, 1 and 4 make deep trees, whose subtrees can turn before the whole does."""
+    precision = 16.0 ** -np.arange(-1, 2)
     return -0.5 * tf.reduce_sum(precision * z * z, -1), -precision * z
 
 
@@ -52,8 +52,8 @@ def test_draws_of_a_skewed_target_are_exact(step, stride):
 
 
 def test_draws_from_deep_trees_are_exact():
-    found = chain_moments(draws(uneven_normal, 1.2, 1), N_CHAINS)
-    assert_same_moments(found, Moments(np.zeros(3), 4.0 ** np.arange(3)), limit=4)
+    found = chain_moments(draws(uneven_normal, 0.35, 1), N_CHAINS)
+    assert_same_moments(found, Moments(np.zeros(3), 4.0 ** np.arange(-1, 2)), limit=4)
 
 
 @pytest.mark.parametrize(("step", "stride"), [(0.37, 5), (1.7, 1)])

@@ -106,6 +106,7 @@ def test_every_precision_is_exact(problem, dtype):
 
 
 @pytest.mark.parametrize("bug", BUGS)
+@pytest.mark.slow
 def test_quadrature_catches_a_planted_bug(bug):
     # Only the prior bounds a separable fit, so that is where its width shows.
     model, X, y, exact = separable_logistic() if "prior" in bug else heavily_truncated()
@@ -152,6 +153,7 @@ def test_class_vectors_carry_the_centred_prior_and_share_one_term(n_classes, sph
     np.testing.assert_allclose(np.ptp(mixing - own, axis=0), 0, atol=1e-14)
 
 
+@pytest.mark.slow
 def test_multinomial_matches_tfps_nuts(rng):
     X = rng.normal(size=(40, 2))
     y = (X @ rng.normal(size=(2, 3)) + rng.gumbel(size=(40, 3))).argmax(axis=1)
@@ -173,6 +175,7 @@ def test_multinomial_matches_tfps_nuts(rng):
     assert_same_moments(found, expected, limit=4)
 
 
+@pytest.mark.slow
 def test_truncated_regression_matches_tfps_nuts(rng):
     X = rng.normal(size=(120, 2))
     y = rng.normal(X @ [0.8, -0.5])
@@ -214,6 +217,7 @@ def assert_matches_quadrature(stated, y, sample_weight=None):
 
 
 @pytest.mark.parametrize("name", [name for name in SMALL_MODELS if "more features" not in name])
+@pytest.mark.slow
 def test_small_model_matches_quadrature(name):
     stated, rng = SMALL_MODELS[name](), np.random.default_rng(0)
     upper_middle = stated.prior(rng.uniform(0.4, 0.8, 1) for _ in itertools.count())
@@ -254,6 +258,7 @@ AUTOSCALED = {
 
 
 @pytest.mark.parametrize("name", AUTOSCALED)
+@pytest.mark.slow
 def test_autoscaled_weighted_regression_matches_quadrature(name):
     (kind, settings, columns), (X, y, weight) = AUTOSCALED[name], raw_rows()
     estimator = kind(**(NARROW | settings))
@@ -269,6 +274,7 @@ def test_tfp_prior_is_literal_under_autoscale():
     assert_matches_quadrature(stated, y, weight)
 
 
+@pytest.mark.slow
 def test_multinomial_with_crossed_groups_matches_quadrature():
     X = np.c_[np.linspace(-1, 2, 10), np.arange(10) % 2, np.arange(10) // 5]
     estimator = BayesianLogisticClassifier(
@@ -375,6 +381,7 @@ def test_sparse_storage(rng):
     ],
     ids=["normal", "student_t", "laplace", "Gamma"],
 )
+@pytest.mark.slow
 def test_map_is_the_mode_in_the_users_units(prior, log_prior, rng):
     X = rng.normal(size=(30, 2))
     y = np.abs(rng.normal(X[:, 0] + 2))

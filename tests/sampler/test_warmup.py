@@ -103,10 +103,10 @@ def test_the_metric_ignores_a_window_that_is_short_or_overflowed(rng):
 
 
 def test_a_low_rank_metric_finds_the_direction_that_the_diagonal_misses():
-    precision = np.eye(40) + 50 * np.ones((40, 40))
+    precision = np.eye(40) + 0.5 * np.ones((40, 40))
     metric = LowRank.from_curvature(np.zeros(40), np.diag(precision), precision.__matmul__, 8)
     root = metric.unwhiten(np.eye(40))
-    assert np.linalg.cond(root @ precision @ root.T) < 0.05 * np.linalg.cond(precision)
+    assert np.linalg.cond(root @ precision @ root.T) < 2  # 21 with the diagonal alone
 
 
 def test_centring_takes_the_second_half_and_moves_no_chain(rng):

@@ -49,6 +49,7 @@ DAYS = pd.to_datetime(NUMBERS, unit="D")
         (DAYS.dt.tz_localize("UTC"), DAYS.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
     ],
 )
+@pytest.mark.slow
 def test_labels_match_by_value(fitted, new, rng):
     model, X = fit_on(fitted, rng)
     assert_allclose(model.predict(X.assign(g=new)), 10 * (NUMBERS - 1), atol=2)
@@ -62,6 +63,7 @@ def test_numbers_against_text_is_an_error(step, rng):
         model.predict(X.assign(g=new))
 
 
+@pytest.mark.slow
 def test_feature_selectors_see_a_weight_for_every_column(rng):
     g, (a, b, noise) = np.arange(200) % 10, rng.normal(size=(3, 200))
     X, y = np.c_[g, a, b, noise], rng.normal(a + 2 * b + rng.normal(size=10)[g])
