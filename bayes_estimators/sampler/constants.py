@@ -2,7 +2,7 @@
 
 # The trajectory. A standard normal's period is 2 pi.
 LONGEST_STEP = 1.7  # just over a quarter period, which makes a normal draw independent of the last
-NORMAL_STEP = 1.6  # a step tuned to this or more becomes the longest, and is a whole stride
+NORMAL_STEP = 1.68  # only a step that tuning holds at the longest is safe as a whole stride
 STRIDE_TIME = 1.85  # a quarter period, and a margin for the longer periods of skewed tails
 STRIDE_MARGIN = 0.9  # on the tuned step; a stride's end is taken or refused alone
 MIN_STRIDES = 8  # that `max_tree_depth` must leave room for
