@@ -9,6 +9,7 @@ from scipy import integrate, stats
 
 from bayes_estimators import priors
 from bayes_estimators.arrays import NUMPY
+from bayes_estimators.model.parameters import Parameters, Segment
 from bayes_estimators.priors import NAMED_PRIORS
 from bayes_estimators.priors.base import Prior
 from bayes_estimators.priors.distribution import FromDistribution
@@ -39,6 +40,10 @@ FROM_TFP = {
     "LogNormal": (tfd.LogNormal(0.5, 0.75), stats.lognorm(0.75, scale=np.exp(0.5))),
     "Uniform": (tfd.Uniform(-1.0, 3.0), stats.uniform(-1, 4)),
     "TruncatedNormal": (tfd.TruncatedNormal(0.0, 1.0, -1.0, 2.0), stats.truncnorm(-1, 2)),
+    "Mixture": (
+        tfd.MixtureSameFamily(tfd.Categorical(probs=[0.5, 0.5]), tfd.Normal(0.0, [0.5, 2.0])),
+        stats.Mixture([stats.Normal(sigma=0.5), stats.Normal(sigma=2.0)]),
+    ),
     "Scale(Beta)": (tfb.Scale(3.0)(tfd.Beta(2.0, 5.0)), stats.beta(2, 5, scale=3)),
     "Chain(Beta)": (
         tfb.Chain([tfb.Shift(-1.0), tfb.Scale(2.0)])(tfd.Beta(2.0, 3.0)),
@@ -164,3 +169,18 @@ def with_tensor_fields(prior):
 def test_unsuitable_distributions_are_refused(distribution, message):
     with pytest.raises(ValueError, match=message):
         FromDistribution.of(distribution)
+
+
+def test_the_sampled_horseshoe_is_conditional_on_sigma(rng):
+    weights = Segment.of((1, N_COEFFICIENTS), named("horseshoe"))
+    parameters = Parameters((weights,), (Segment.of((1, 1), Noise(2.0, 0.0), is_constant=True),))
+    (w, log_sigma), (hyper, _), found = parameters.unpack(
+        NUMPY, rng.normal(size=(30, parameters.size))
+    )
+    sigma, (tau, *others) = np.exp(log_sigma[:, 0]), np.exp(hyper).T
+    expected = [horseshoe(*each) for each in zip(w, tau, *others, strict=True)]
+    expected += stats.halfnorm.logpdf(sigma, scale=2) + log_sigma[:, 0] + hyper.sum(axis=1)
+    for sign, scale in ((1, sigma), (-1, 1)):
+        expected += sign * stats.halfcauchy.logpdf(tau, scale=0.2 * scale / np.sqrt(N_ROWS))
+    log_jacobian = -0.5 * np.log(weights.prior.precision(NUMPY, hyper)).sum(axis=1)
+    assert np.ptp(found - log_jacobian - expected) < 1e-9

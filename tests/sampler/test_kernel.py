@@ -29,7 +29,7 @@ def uneven_normal(z):
     return -0.5 * tf.reduce_sum(precision * z * z, -1), -precision * z
 
 
-def draws(density, step, stride, size=3):
+def record(density, step, stride, size=3):
     rng, total = np.random.default_rng(0), N_DRAWS + BURN_IN
     state = kernel.initial_state(np.zeros((N_CHAINS, size)), np.full(N_CHAINS, step), total, 10)
     momenta = rng.normal(size=(total + 1, N_CHAINS, size))
@@ -42,7 +42,12 @@ def draws(density, step, stride, size=3):
 
     while np.min(state.n_recorded) < total:
         state = advance(momenta, rng.random((2000, kernel.N_UNIFORMS, N_CHAINS)), state)
-    return state.record[0].numpy()[BURN_IN:total].swapaxes(0, 1).reshape(-1, size)
+    parts = (part.numpy()[BURN_IN:total].swapaxes(0, 1) for part in state.record)
+    return [part.reshape(N_CHAINS * N_DRAWS, -1) for part in parts]
+
+
+def draws(density, step, stride):
+    return record(density, step, stride)[0]
 
 
 @pytest.mark.parametrize(("step", "stride"), [(0.6, 1), (0.6, 3), (0.45, 2), (0.4, 7)])
@@ -60,6 +65,12 @@ def test_draws_from_deep_trees_are_exact():
 def test_draws_of_a_normal_are_nearly_independent_in_the_tails(step, stride):
     result = convergence(draws(normal, step, stride), N_CHAINS)
     assert result.ess_tail.min() > 0.8 * N_CHAINS * N_DRAWS
+
+
+def test_a_divergence_is_a_rise_in_energy_beyond_the_limit():
+    statistics = dict(zip(kernel.STATISTICS, record(log_gamma, 1.5, 3)[2].T, strict=True))
+    assert 0 < statistics["diverging"].mean() < 1
+    np.testing.assert_array_equal(statistics["diverging"], statistics["max_energy_error"] > 1000)
 
 
 def test_the_integrator_is_reversible_and_of_second_order(rng):
