@@ -27,9 +27,8 @@ def find_start(model: Model, values: Draws | None = None) -> Point:
 def climb_from(model: Model, u: Array) -> Point:
     """Climb from these coordinates, under hierarchical scales that leave them room."""
     parts = zip(model.parameters.segments, model.parameters.split(NUMPY, u[None])[0], strict=True)
-    return _alternate(
-        Objective(model, [segment.prior.hyper_for(p[0]) for segment, p in parts], True), u
-    )
+    hypers = [segment.prior.hyper_for(part[0]) for segment, part in parts]
+    return _alternate(Objective(model, hypers, True), u)
 
 
 def _alternate(objective: Objective, u: Array) -> Point:
@@ -79,9 +78,7 @@ def fit_shared_scale(segment: Segment, hyper: Array) -> tuple[Array, Array]:
         grid = np.tile(hyper, (49, 1))
         grid[:, 0] += np.linspace(-half_width, half_width, len(grid))
         precision, centre, variance = segment.conditional(NUMPY, grid)
-        marginal = 0.5 * (np.log(precision * variance) + centre * segment.centring.shift).sum(
-            axis=1
-        )
+        marginal = (np.log(precision * variance) + centre * segment.centring.shift).sum(axis=1) / 2
         share = special.softmax(marginal + segment.prior.log_hyperprior(NUMPY, grid)[:, 0])
         hyper[0] = share @ grid[:, 0]
         spacing = grid[1, 0] - grid[0, 0]

@@ -52,7 +52,8 @@ def sample(
     plan = Plan(options.n_draws, options.target_accept, options.max_tree_depth)
     # A call must end in time for Ctrl-C, and a tree must have room for a few doublings.
     longest_stride = min(chains.calls.n_steps, 2**plan.max_depth // constants.MIN_STRIDES)
-    window, longest_step, n_warmup, n_restarts, n_failures, thin = None, math.inf, 0, 0, 0, 1
+    longest_step, n_warmup, n_restarts, n_failures, thin = math.inf, 0, 0, 0, 1
+    window = None  # the run so far; None calls for a warm-up
     while True:
         if window is None:
             progress.start("warm-up")
@@ -65,14 +66,14 @@ def sample(
         else:
             state, later = chains.run(state, plan._replace(n_draws=plan.n_draws * thin, thin=thin))
             window, thin = _joined(window, later, every=2), 2 * thin
-        if window.z.shape[1] == plan.n_draws:
+        if window.z.shape[1] == plan.n_draws:  # or else it stopped early
             stored = Window._make(part[: options.n_chains] for part in window)
             run = _judge(chains, state, stored, thin, n_warmup, rng)
             progress.judged(run.diagnostics.n_divergences)
             is_stuck, is_worth_lengthening = _prospects(run.diagnostics, stored.z[..., 0].size)
             checked = adapt_precision(state, window)
-            has_failed = checked is not state or run.diagnostics.n_divergences or is_stuck
-            if not has_failed or n_failures == constants.MAX_FAILURES:
+            has_failed = run.diagnostics.n_divergences or is_stuck
+            if checked is state and not (has_failed and n_failures < constants.MAX_FAILURES):
                 if not is_worth_lengthening:
                     return run
                 continue
