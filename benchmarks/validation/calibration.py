@@ -15,7 +15,6 @@ from typing import NamedTuple
 import joblib
 import numpy as np
 from scipy import optimize, stats
-from sklearn.exceptions import ConvergenceWarning
 
 from benchmarks import REPOSITORY
 from benchmarks.report import markdown_table, write_section
@@ -108,7 +107,7 @@ def calibrate(name: str, n_replicates: int, bug: str | None = None) -> Result:
     estimator = model.estimator.set_params(n_chains=N_CHAINS, n_draws=N_DRAWS)
     ranks, n_divergent_fits = [], 0
     with planted(bug), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the runs are short; all count
+        warnings.simplefilter("ignore", UserWarning)  # every fit counts, whatever it warns of
         for replicate in range(n_replicates):
             rng = np.random.default_rng([zlib.crc32(name.encode()), replicate])
             truth, y = _simulate(model, rng)
