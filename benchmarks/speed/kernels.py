@@ -97,7 +97,7 @@ def compare(workload: Workload) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", default=list(WORKLOADS)[:6])
+    parser.add_argument("workloads", nargs="*", default=["blobs", "cars", "breast-cancer", "wells"])
     rates = {name: compare(WORKLOADS[name]) for name in parser.parse_args().workloads}
     rows = [[name, f"{a:,.0f}", f"{b:,.0f}", f"{a / b:.1f}x"] for name, (a, b) in rates.items()]
     print(markdown_table(["workload", "ours, ESS/s", "TFP's, ESS/s", "ratio"], rows))

@@ -37,6 +37,7 @@ def _agreement(name: str, make_data: Callable[[], datasets.Data], **params: Any)
 
 # These fits are so short that one slow spell of the machine would cover three of them.
 _small = partial(Workload, n_seeds=15, quick=True)
+_NUTPIE = ("nutpie-lowrank",)  # where NumPyro runs out of 24 GB of memory
 _small_regression = partial(datasets.regression, 60, 10)
 
 WORKLOADS: dict[str, Workload] = {
@@ -59,6 +60,7 @@ WORKLOADS: dict[str, Workload] = {
         Workload(
             "binary-100000x50",
             partial(datasets.binary, 100_000, 50),
+            peers=_NUTPIE,
             n_seeds=1,
             time_limit=120,
         ),
@@ -116,7 +118,7 @@ WORKLOADS: dict[str, Workload] = {
             n_seeds=2,
         ),
         Workload("caravan", datasets.caravan, n_seeds=1),
-        Workload("five-classes-5000x20", datasets.five_classes, n_seeds=1),
+        Workload("five-classes-5000x20", datasets.five_classes, peers=_NUTPIE, n_seeds=1),
         Workload("email", datasets.email, n_seeds=2),
         Workload("censored-affairs", datasets.affairs, CENSORED, {"lower": 0}),
         Workload(
