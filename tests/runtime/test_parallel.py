@@ -20,6 +20,7 @@ from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limi
 from bayes_estimators import BayesianLogisticClassifier, log_density_scorer
 from bayes_estimators.posterior.predictor import Predictor
 
+pytestmark = pytest.mark.slow
 X, Y = make_classification(200, 5, random_state=0)
 
 
@@ -88,9 +89,7 @@ def test_a_fit_computes_on_one_core():
     run_script("""
         import time
         from sklearn.datasets import make_classification
-        from dask.sizeof import sizeof
-from sklearn.utils import Bunch
-from bayes_estimators import BayesianLogisticClassifier
+        from bayes_estimators import BayesianLogisticClassifier
         data = make_classification(20_000, 20, random_state=0)
         model = BayesianLogisticClassifier(random_state=0).fit(*data)
         time.sleep(0.5)
@@ -103,12 +102,7 @@ from bayes_estimators import BayesianLogisticClassifier
 def test_a_fit_in_a_forked_child_raises():
     output, _ = run_script("""
         import multiprocessing
-        from dask.sizeof import sizeof
-from sklearn.utils import Bunch
-from bayes_estimators import BayesianLogisticClassifier
-import pytest
-
-pytestmark = pytest.mark.slow
+        from bayes_estimators import BayesianLogisticClassifier
 
         def fit():
             BayesianLogisticClassifier(random_state=0).fit([[0], [1]], [0, 1])
