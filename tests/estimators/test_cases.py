@@ -106,6 +106,7 @@ class TestWorkedExamples:
         assert_allclose(spread, 2 * np.exp(0.03 * ages), rtol=0.15)
 
 
+@pytest.mark.slow
 class TestPublishedAnalyses:
     def assert_defaults_are_near(self, mode, X, y):
         """Default posterior means are within a fraction of a standard error of the mode."""

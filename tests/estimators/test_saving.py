@@ -100,6 +100,7 @@ def test_holds_no_training_rows(rng):
     assert not any(value.tobytes() in saved for value in [*X.ravel(), *y[np.argsort(y)[-20:]]])
 
 
+@pytest.mark.slow
 def test_predicts_in_a_process_without_tensorflow(rng, tmp_path):
     X = pd.DataFrame({"size": rng.normal(size=80), "shop": list("abcd") * 20})
     y = np.where(X["size"] + rng.normal(size=80) > 0, "yes", "no")

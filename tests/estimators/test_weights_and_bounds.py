@@ -13,6 +13,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("edges", [[2], [0, 2]])
+@pytest.mark.slow
 def test_class_weights_shift_the_logits_alone(edges, fit_intercept, rng):
     X = rng.normal(size=(300, 2))
     y = np.digitize(rng.logistic(X[:, 0]), edges)

@@ -88,6 +88,7 @@ def test_every_function_takes_a_search_and_names_its_features(search):
     assert wrapped.log_prob(value) == bare.log_prob(value)
 
 
+@pytest.mark.slow
 def test_transformers_name_group_and_noise_columns_too():
     model, X, y, _ = fitted("censored")
     model = clone(model).set_params(lower_column=5, noise_columns=[2, 3], group_columns=[0, 4])

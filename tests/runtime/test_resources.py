@@ -69,6 +69,7 @@ def test_200_fits_of_mixed_shapes_keep_memory_flat(rng, monkeypatch):
     assert resident_megabytes() - before < 60
 
 
+@pytest.mark.slow
 def test_prediction_stays_within_working_memory(rng):
     X = rng.normal(size=(2000, 2))
     y = np.clip(X[:, 0] + rng.normal(size=2000), -8, 8)

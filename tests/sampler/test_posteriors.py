@@ -98,6 +98,7 @@ def conjugate_normal():
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("problem", [separable_logistic, heavily_truncated, conjugate_normal])
+@pytest.mark.slow
 def test_every_precision_is_exact(problem, dtype):
     model, X, y, exact = problem()
     with forced(dtype):
