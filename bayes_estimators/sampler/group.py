@@ -52,6 +52,7 @@ class Window(NamedTuple):
     gradient: Array
     statistics: Array
     last_z: Array
+    last_gradient: Array
     last_log_density: Array
 
     def statistic(self, name: str) -> Array:
@@ -108,4 +109,4 @@ def run_group(
             n_recorded=zeros, tree=state.tree._replace(n_points=zeros, depth=zeros)
         )
     joined = (np.concatenate(parts).swapaxes(0, 1) for parts in zip(*records, strict=True))
-    return Window._make([*joined, state.sample.z, state.sample.log_density])
+    return Window._make([*joined, *state.sample])

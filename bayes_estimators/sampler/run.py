@@ -73,7 +73,8 @@ def sample(
             is_stuck, is_worth_lengthening = _prospects(run.diagnostics, stored.z[..., 0].size)
             checked = adapt_precision(state, window)
             has_failed = run.diagnostics.n_divergences or is_stuck
-            if checked is state and not (has_failed and n_failures < constants.MAX_FAILURES):
+            needs_restart = has_failed and n_failures < constants.MAX_FAILURES
+            if checked is state and not needs_restart:
                 if not is_worth_lengthening:
                     return run
                 continue

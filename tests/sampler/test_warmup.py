@@ -17,9 +17,10 @@ from bayes_estimators.sampler import constants, run
 from bayes_estimators.sampler.adaptation import stages, warmup
 from bayes_estimators.sampler.adaptation.metric import Dense, LowRank
 from bayes_estimators.sampler.chains import Chains, State
-from bayes_estimators.sampler.group import Window
+from bayes_estimators.sampler.group import Plan, Window
 from bayes_estimators.sampler.nuts.kernel import STATISTICS
 from bayes_estimators.sampler.options import Options
+from bayes_estimators.sampler.progress import Tracker
 
 MEAN, SD = np.array([3.0, -1.0, 0.5]), np.array([0.2, 1.0, 5.0])
 IDENTITY = Dense(np.zeros(3), np.eye(3))
@@ -69,7 +70,8 @@ def exact_window(rng, n_draws, metric=IDENTITY):
     z, gradient = metric.whiten(vectors), metric.pull_back((MEAN - vectors) / SD**2, np.inner)
     z, gradient = z.reshape(8, n_draws, 3), gradient.reshape(8, n_draws, 3)
     last = TARGET.log_density(metric.unwhiten(z[:, -1]))
-    window = Window(z, gradient, np.ones((8, n_draws, len(STATISTICS))), z[:, -1], last)
+    statistics = np.ones((8, n_draws, len(STATISTICS)))
+    window = Window(z, gradient, statistics, z[:, -1], gradient[:, -1], last)
     return State(TARGET, metric, z[:, -1], 1.0), window
 
 
@@ -123,6 +125,19 @@ def test_precision_rises_if_the_errors_vary(rng, error, dtype):
     assert stages.adapt_precision(state, window).target.dtype == dtype
 
 
+def test_precision_rises_if_a_gradient_overflows(rng):
+    state, window = exact_window(rng, 1)
+    window.last_gradient[3, 1] = np.nan
+    assert stages.adapt_precision(state, window).target.dtype == np.float64
+
+
+def test_a_chain_with_no_gradient_stays_where_it_is(rng):
+    target, z = Independent(MEAN, 0 * SD), rng.normal(size=(8, 3)).astype(np.float32)
+    chains = Chains(target.work, 3, OPTIONS, np.random.SeedSequence(0), Tracker([], 1))
+    state, _ = chains.run(State(target, IDENTITY, z, 1.0), Plan(2, 0.8, 5, stride=4))
+    assert_allclose(state.z, z)
+
+
 @given(st.integers(1, 5000))
 def test_a_given_warm_up_is_shared_between_the_stages(n_warmup):
     schedule = warmup.PRECISION + warmup.SHORT + warmup.LONG
@@ -168,6 +183,22 @@ def test_trouble_that_never_ends_has_a_bounded_number_of_restarts(statistic, n_r
     assert lengths.count(10) == (n_runs if n_runs > 1 else constants.MAX_EARLY_RESTARTS + 1)
     assert (np.diff(np.compress(np.equal(lengths, 10), steps)) < 0).all()
     assert bool(result.diagnostics.n_divergences) == (statistic == "diverging")
+
+
+def test_float32_that_strays_in_the_last_allowed_run_is_still_replaced():
+    real, runs = Chains.run, []
+
+    def troubled(chains, state, plan):
+        state, window = real(chains, state, plan)
+        window.statistic("diverging")[:, :1] = 1
+        if plan.n_draws == 50 and not plan.adapts:
+            runs.append(state.target.dtype)
+            window.last_log_density[0] += len(runs) > constants.MAX_FAILURES
+        return state, window
+
+    with mock.patch.object(Chains, "run", troubled):
+        assert sample(n_draws=60).diagnostics.precision == "float64"
+    assert runs == [np.float32] * (constants.MAX_FAILURES + 1) + [np.float64]
 
 
 @pytest.mark.parametrize("depth", [4, 6])

@@ -8,12 +8,13 @@ from bayes_estimators.sampler.group import Window, flat
 
 
 def adapt_precision(state: State, window: Window) -> State:
-    """Compare the last log densities with float64's, and switch to it if they stray."""
+    """Switch to float64 if the last log densities stray from its own, or a gradient overflows."""
     if state.target.dtype == np.float64:
         return state
     some = slice(constants.FLOAT32_CHAINS[1])
     exact = state.target.log_density(state.metric.unwhiten(flat(window.last_z[some])))
-    if np.std(window.last_log_density[some] - exact) < constants.FLOAT32_TOLERANCE:
+    error = np.std(window.last_log_density[some] - exact)
+    if error < constants.FLOAT32_TOLERANCE and np.isfinite(window.last_gradient).all():
         return state
     return state._replace(target=state.target.in_float64())
 

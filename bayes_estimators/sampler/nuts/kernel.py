@@ -156,7 +156,8 @@ def _extend(
     done = materialise(starting | abandoned | (doubled & turned))
     # Favouring the new subtree over the old points moves the draw further (Betancourt, A.3.2).
     moves = doubled & wanted & (between * tree.weight < subtree_weight)
-    sample = _choose(starting, point, _choose(moves, proposal, state.sample))
+    start = point._replace(z=state.sample.z)  # a step of 0 times a gradient of NaN would lose it
+    sample = _choose(starting, start, _choose(moves, proposal, state.sample))
     front, back = _choose(doubled & (direction < 0.5), (tree.back, front), (front, tree.back))
 
     acceptance = tf.where(n_points > 1, tree.acceptance, 0) + tf.minimum(weight, 1)
