@@ -20,6 +20,7 @@ from bayes_estimators.inspection import (
 )
 from bayes_estimators.plots import (
     CoefficientDisplay,
+    GroupDisplay,
     PredictiveCheckDisplay,
     ProbabilityDisplay,
     RegressionDisplay,
@@ -32,6 +33,7 @@ __all__ = [
     "BayesianTruncatedRegressor",
     "CoefficientDisplay",
     "Diagnostics",
+    "GroupDisplay",
     "LooResult",
     "PredictiveCheckDisplay",
     "ProbabilityDisplay",

@@ -60,14 +60,15 @@ class WaitingTimes(RegressorMixin, BayesianLinearModel):
     prior_df, autoscale, fit_intercept = 4, True, True
     prior_scale = intercept_scale = group_prior_scale = kde_bandwidth = n_warmup = "auto"
     n_chains, n_draws, target_accept, max_tree_depth, verbose = 8, 500, 0.8, 10, 0
-    n_prediction_draws = n_jobs = None
+    n_prediction_draws = n_jobs = feature_priors = categorical_features = group_slopes = None
+    smooth_prior_scale = "auto"
 
     def __init__(self, *, prior="normal", prediction="average", group_columns=None, random_state=0):
         self._store(locals())
 
-    def _specify(self, names, family, total_weight):
-        spec = super()._specify(names, family, total_weight)
-        return spec.with_terms(*spec.terms, Season(columns=[names.index("month")]))
+    def _specify(self, source, family, total_weight):
+        spec = super()._specify(source, family, total_weight)
+        return spec.with_terms(*spec.terms, Season(columns=[source.names.index("month")]))
 
     def predict(self, X):
         rows, mean = read_rows(self, X), self.posterior_.description.family.expectation

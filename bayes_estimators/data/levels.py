@@ -23,6 +23,15 @@ def sorted_levels(labels: Labels) -> Labels:
     return np.array([by_value[value] for value in ordered], dtype=None if is_numeric else object)
 
 
+def examples(labels: Labels) -> tuple[Labels, Indices]:
+    """Return the distinct labels that aren't missing, in order, and the first row of each."""
+    import pandas as pd
+
+    rows = np.flatnonzero(~pd.isna(labels))
+    levels = sorted_levels(labels[rows])
+    return levels, rows[np.unique(level_codes(labels[rows], levels, ""), return_index=True)[1]]
+
+
 def level_codes(labels: Labels, levels: Labels, column: str) -> Indices:
     """Return each label's position in `levels`, or for a new one a negative number of its own."""
     positions, distinct = _factorise(labels)

@@ -15,18 +15,20 @@ type Bits = NDArray[np.uint64]
 
 @dataclass(frozen=True)
 class Rows:
-    """What each term read from X, and the bounds on each row's outcome, if there are any."""
+    """What each term read from X, and each row's bounds and offset, if there are any."""
 
     values: tuple[Matrix, ...]  # each (n, ...)
     lower: Array | None = None
     upper: Array | None = None
+    offset: Array | None = None
 
     def __len__(self) -> int:
         return self.values[0].shape[0]
 
     def __getitem__(self, index: Indices | slice) -> Rows:
-        lower, upper = (None if part is None else part[index] for part in (self.lower, self.upper))
-        return Rows(tuple(part[index] for part in self.values), lower, upper)
+        given = (self.lower, self.upper, self.offset)
+        others = (None if part is None else part[index] for part in given)
+        return Rows(tuple(part[index] for part in self.values), *others)
 
 
 def distinct_rows(rows: Rows, y: Array, weight: Array) -> tuple[Indices, Array]:
@@ -35,8 +37,8 @@ def distinct_rows(rows: Rows, y: Array, weight: Array) -> tuple[Indices, Array]:
     The order depends on the rows' values alone. Shuffling the data, or repeating a row instead
     of weighting it, therefore changes no bit of what is computed afterwards.
     """
-    bounds = [part for part in (rows.lower, rows.upper) if part is not None]
-    parts = [part for part in (*rows.values, np.column_stack([y, *bounds])) if part.shape[1]]
+    others = [part for part in (rows.lower, rows.upper, rows.offset) if part is not None]
+    parts = [part for part in (*rows.values, np.column_stack([y, *others])) if part.shape[1]]
     keys = functools.reduce(lambda total, key: _scramble(total) + key, map(_hash, parts))
     order = np.flatnonzero(weight > 0)
     order = order[np.argsort(keys[order])]

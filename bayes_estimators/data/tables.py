@@ -1,6 +1,7 @@
 """Columns of X, in whichever form it comes."""
 
 import datetime
+import difflib
 import numbers
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing, check_array
 
-from bayes_estimators.arrays import Labels, Matrix
+from bayes_estimators.arrays import Array, Labels, Matrix
 from bayes_estimators.checks import reject_missing
 
 
@@ -41,10 +42,15 @@ class Source(NamedTuple):
             values.sum_duplicates()
         return values
 
+    def dense_numbers(self, columns: list[int]) -> Array:
+        """Return a few columns of finite numbers, in float64."""
+        values = self.numbers(columns)
+        return values.astype(np.float64) if isinstance(values, np.ndarray) else values.toarray()
+
     def labels(self, column: int) -> Labels:
-        """Return a column of group labels."""
+        """Return a column of labels."""
         labels = column_values(self.X, column)
-        reject_missing(labels, f"The group label in column {self.names[column]!r}")
+        reject_missing(labels, f"The label in column {self.names[column]!r}")
         return labels
 
     def _reject_non_numbers(self, columns: list[int]) -> None:
@@ -54,8 +60,8 @@ class Source(NamedTuple):
             others = (value for value in values if isinstance(value, kinds))
             if values.dtype.kind in "OUMm" and (first := next(others, None)) is not None:
                 raise ValueError(
-                    f"Column {name!r} of X holds {first!r}, which is not a number. Encode labels "
-                    "with OneHotEncoder or name them in group_columns; turn times into numbers."
+                    f"Column {name!r} of X holds {first!r}, which is not a number. Name labels "
+                    "in categorical_features or group_columns; turn times into numbers."
                 )
 
 
@@ -90,10 +96,30 @@ def find_columns(parameter: str, wanted: Any, names: list[str]) -> list[int]:
             shown = ", ".join(names[:10]) + (", ..." if len(names) > 10 else "")
             raise ValueError(
                 f"{parameter} names {column!r}, which is not among the {len(names)} columns of X "
-                f"({shown}). Give a position, or pass a data frame with that column; in a "
-                "Pipeline, set_output(transform='pandas') keeps the names."
+                f"({shown}). {_close_names(str(column), names)}Give a position, or pass a data "
+                "frame with that column; in a Pipeline, set_output(transform='pandas') keeps the "
+                "names."
             )
     return positions
+
+
+def _close_names(wanted: str, names: list[str]) -> str:
+    """Allow for a slip, another case, and the prefix that a ColumnTransformer adds."""
+    short = {name.rpartition("__")[2].lower(): name for name in names}
+    close = [repr(short[name]) for name in difflib.get_close_matches(wanted.lower(), short)]
+    return f"Did you mean {' or '.join(close)}? " if close else ""
+
+
+def categorical_columns(X: Any) -> list[int]:
+    """Return the positions of a frame's columns of text and of categories."""
+    if not hasattr(X, "columns"):
+        return []
+    return [
+        column
+        for column, dtype in enumerate(nw.from_native(X, eager_only=True).schema.dtypes())
+        if dtype in (nw.String, nw.Categorical, nw.Enum)
+        or (dtype == nw.Object and any(isinstance(v, str) for v in column_values(X, column)))
+    ]
 
 
 def column_names(X: Any) -> list[Any]:

@@ -17,6 +17,7 @@ from bayes_estimators.posterior.draws import Posterior, Selection
 from bayes_estimators.terms.base import Draws, Term
 from bayes_estimators.terms.grouping import Grouping
 from bayes_estimators.terms.intercept import Intercept
+from bayes_estimators.terms.smooth import Smooth
 
 
 class UnavailableError(ValueError, AttributeError):
@@ -79,7 +80,7 @@ class FittedAttributes:
         description = self.posterior_.description
         result = np.zeros(len(description.names))
         for term in description.terms:
-            if term.by_column(term.scale) is not None:
+            if not term.on_log_scale and term.by_column(term.scale) is not None:
                 result[term.columns] = term.scale[: len(term.columns)]
         return result
 
@@ -92,6 +93,11 @@ class FittedAttributes:
     def group_prior_scale_(self) -> float:
         """The scale of the prior on each grouping's standard deviation, in y's units or logits."""
         return self._term(Grouping).scale_unit
+
+    @property
+    def smooth_prior_scale_(self) -> float:
+        """The scale of the prior on each smooth's size, in y's units or logits."""
+        return self._term(Smooth).scale_unit
 
     @property
     def diagnostics_(self) -> Diagnostics:
@@ -142,5 +148,20 @@ class FittedAttributes:
     @property
     def group_intercept_samples_(self) -> dict[str, Array]:
         """Draws of each group column's intercepts, with the levels on the last axis."""
-        draws = self.posterior_.draws
-        return {name: self._shaped(draws[term.key]) for name, term in self._groupings.items()}
+        return {name: self._effects(term)[..., 0, :] for name, term in self._groupings.items()}
+
+    @property
+    def group_slope_samples_(self) -> dict[str, dict[str, Array]]:
+        """Draws of the varying slopes, by group column and then by slope."""
+        names = self.posterior_.description.names
+        return {
+            name: {
+                slope: self._effects(term)[..., at, :]
+                for at, slope in enumerate(term.effect_names(names)[1:], 1)
+            }
+            for name, term in self._groupings.items()
+            if term.n_effects > 1
+        }
+
+    def _effects(self, term: Grouping) -> Array:
+        return self._shaped(term.by_effect(self.posterior_.draws[term.key]))

@@ -19,9 +19,11 @@ from bayes_estimators.data.rows import Rows
 from bayes_estimators.data.tables import Source, as_table
 from bayes_estimators.estimators import settings
 from bayes_estimators.estimators.attributes import FittedAttributes
-from bayes_estimators.estimators.formats import restored_state, saved_state
+from bayes_estimators.estimators.formats import prior_parameters, restored_state, saved_state
+from bayes_estimators.estimators.formula import specification
 from bayes_estimators.estimators.reading import read_rows, selection_of
 from bayes_estimators.estimators.reporting import CallbackTasks, progress_bar
+from bayes_estimators.estimators.roles import may_hold_labels
 from bayes_estimators.families.base import Family
 from bayes_estimators.model.description import Description
 from bayes_estimators.model.preparation import prepare
@@ -30,9 +32,9 @@ from bayes_estimators.model.start import named_mode
 from bayes_estimators.model.table import Table
 from bayes_estimators.notices import warn
 from bayes_estimators.posterior.draws import Posterior
+from bayes_estimators.posterior.gathering import gathered
 from bayes_estimators.posterior.predictor import Predictor
 from bayes_estimators.posterior.training import Training, summarise
-from bayes_estimators.priors.copying import copyable
 from bayes_estimators.runtime.forks import check_not_forked
 from bayes_estimators.runtime.threads import single_threaded_blas
 from bayes_estimators.sampler.options import Options
@@ -97,7 +99,7 @@ class BayesianLinearModel(FittedAttributes, CallbackSupportMixin, AutoRequestMix
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, listener: Listener) -> Posterior:
         options = settings.sampler_options(self)
-        X = as_table(X, self, mixed=self._has_reserved_columns())
+        X = as_table(X, self, mixed=may_hold_labels(self))
         validate_data(self, X, y, skip_check_array=True)
         labels = self._likelihood.check(y)
         check_consistent_length(X, labels)
@@ -108,9 +110,9 @@ class BayesianLinearModel(FittedAttributes, CallbackSupportMixin, AutoRequestMix
             raise ValueError("X has 0 features; at least 1 is required.")
         names = list(getattr(self, "feature_names_in_", (f"x{i}" for i in range(X.shape[1]))))
         source = Source(X, names, type(self).__name__)
-        spec = self._specify(names, family, float(weight.sum()))
+        spec = self._specify(source, family, float(weight.sum()))
         selection_of(self, spec.description)
-        description = spec.description.learn(source, weight > 0)
+        description = spec.description.learn(source, weight)
         checks.check_size(family.n_outputs * sum(t.size for t in description.terms), n_draws)
         rows = description.read(source)
         y = family.encode(labels, rows)
@@ -149,15 +151,13 @@ class BayesianLinearModel(FittedAttributes, CallbackSupportMixin, AutoRequestMix
             run = sample(*ModelTarget.at(start), options, seed, [listener, *bar])
         missed = [rival.share for rival in rivals if rival.was_missed(run.draws)]
         diagnostics = replace(run.diagnostics, missed_mass=max(missed, default=0.0))
-        return Posterior(description, run.draws, run.statistics, mode, diagnostics, training)
+        return gathered(
+            Posterior(description, run.draws, run.statistics, mode, diagnostics, training)
+        )
 
-    def _has_reserved_columns(self) -> bool:
-        roles = ("group_columns", "lower_column", "upper_column")
-        return any(getattr(self, role, None) is not None for role in roles)
-
-    def _specify(self, names: list[str], family: Family, total_weight: float) -> Specification:
+    def _specify(self, source: Source, family: Family, total_weight: float) -> Specification:
         """Check the model's parameters, and make its terms."""
-        return settings.specification(self, names, family, total_weight, Bounds())
+        return specification(self, source, family, total_weight, Bounds())
 
     def _fit_outcomes(
         self, description: Description, rows: Rows, y: Array, weight: Array
@@ -263,10 +263,10 @@ class BayesianLinearModel(FittedAttributes, CallbackSupportMixin, AutoRequestMix
         return twin
 
     def __sklearn_clone__(self) -> Self:
-        shell = copy.copy(self)
-        shell.prior = None
+        shell, priors = copy.copy(self), prior_parameters(vars(self))
+        vars(shell).update(dict.fromkeys(priors))
         twin = super(BayesianLinearModel, shell).__sklearn_clone__()
-        twin.prior = copy.deepcopy(copyable(self.prior))
+        vars(twin).update(copy.deepcopy(priors))
         return twin
 
     def __getstate__(self) -> dict[str, Any]:

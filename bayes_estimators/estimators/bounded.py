@@ -12,15 +12,18 @@ from sklearn.utils import ClassifierTags
 from bayes_estimators import checks
 from bayes_estimators.arrays import CACHE_CELLS, Array
 from bayes_estimators.data.rows import Rows
+from bayes_estimators.data.tables import Source
 from bayes_estimators.estimators import settings
 from bayes_estimators.estimators.base import BayesianLinearModel
+from bayes_estimators.estimators.formula import specification
 from bayes_estimators.estimators.reading import read_rows
 from bayes_estimators.families import smooth_mean
 from bayes_estimators.families.base import Chunk, Family
 from bayes_estimators.families.regression import RegressionFamily
 from bayes_estimators.model.description import Description
 from bayes_estimators.model.specification import Specification
-from bayes_estimators.terms.noise import NoiseScale, NoiseSlopes
+from bayes_estimators.terms.base import Draws
+from bayes_estimators.terms.noise import NoiseScale, noise_by_column
 
 
 class BoundedRegressor(RegressorMixin, BayesianLinearModel, ABC):
@@ -41,10 +44,16 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel, ABC):
         prior: Any = "normal",
         prior_scale: Any = "auto",
         prior_df: float = 4,
+        feature_priors: Any = None,
         intercept_scale: float | str = "auto",
         autoscale: bool = True,
         fit_intercept: bool = True,
+        categorical_features: Any = "from_dtype",
+        offset_column: int | str | None = None,
+        smooth_columns: Any = None,
+        smooth_prior_scale: float | str = "auto",
         group_columns: Any = None,
+        group_slopes: Any = None,
         group_prior_scale: float | str = "auto",
         prediction: str = "average",
         kde_bandwidth: float | str = "auto",
@@ -64,9 +73,10 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel, ABC):
     def _family(self) -> RegressionFamily:
         return cast(RegressionFamily, self.posterior_.description.family)
 
-    def _specify(self, names: list[str], family: Family, total_weight: float) -> Specification:
-        bounds, noise = settings.bounds(self, names), settings.noise_terms(self, names)
-        spec = settings.specification(self, names, family, total_weight, bounds, noise)
+    def _specify(self, source: Source, family: Family, total_weight: float) -> Specification:
+        spec = specification(
+            self, source, family, total_weight, settings.bounds(self, source.names)
+        )
         if self.noise_scale is None:
             return spec
         return replace(spec, noise_scale=checks.check_positive("noise_scale", self.noise_scale))
@@ -100,7 +110,7 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel, ABC):
 
     def _rows(self, X: Any, latent: bool) -> Rows:
         rows = read_rows(self, X)
-        return Rows(rows.values) if latent else rows
+        return replace(rows, lower=None, upper=None) if latent else rows
 
     def _map(
         self,
@@ -242,9 +252,15 @@ class BoundedRegressor(RegressorMixin, BayesianLinearModel, ABC):
     @property
     def noise_coef_(self) -> Array:
         """The slopes of log sigma: their posterior mean, or the mode that `prediction` names."""
-        return self._point[self._term(NoiseSlopes).key][0, 0]
+        return self.posterior_.point_of(self._noise_by_column, self._selection)[0]
 
     @property
     def noise_coef_samples_(self) -> Array:
         """Draws of the slopes of log sigma."""
-        return self.posterior_[self._term(NoiseSlopes).key]
+        return self._noise_by_column(self.posterior_.draws)
+
+    def _noise_by_column(self, draws: Draws) -> Array:
+        description = self.posterior_.description
+        if not description.varies_noise:
+            raise AttributeError("This model has no noise_columns.")
+        return noise_by_column(description.terms, draws)

@@ -35,8 +35,9 @@ class BayesianLogisticClassifier(ClassifierMixin, BayesianLinearModel):
     classes_ : ndarray of shape (n_classes,)
         The labels.
     coef_ : ndarray of shape (1, n_features_in_) or (n_classes, n_features_in_)
-        The weights' posterior mean, or the mode that `prediction` names. A group column has the
-        standard deviation of its levels' intercepts.
+        The weights' posterior mean, or the mode that `prediction` names. An offset has 1, a
+        category of two levels their difference, and any other column of labels the standard
+        deviation of its levels' effects.
     intercept_ : ndarray of shape (1,) or (n_classes,)
         The same for the intercept.
     coef_samples_, intercept_samples_ : ndarray
@@ -64,10 +65,16 @@ class BayesianLogisticClassifier(ClassifierMixin, BayesianLinearModel):
         prior: Any = "normal",
         prior_scale: Any = "auto",
         prior_df: float = 4,
+        feature_priors: Any = None,
         intercept_scale: float | str = "auto",
         autoscale: bool = True,
         fit_intercept: bool = True,
+        categorical_features: Any = "from_dtype",
+        offset_column: int | str | None = None,
+        smooth_columns: Any = None,
+        smooth_prior_scale: float | str = "auto",
         group_columns: Any = None,
+        group_slopes: Any = None,
         group_prior_scale: float | str = "auto",
         class_weight: Any = None,
         prediction: str = "average",

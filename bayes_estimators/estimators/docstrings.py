@@ -14,6 +14,9 @@ prior_scale : "auto", float, array-like, dict, Series or "learn", default="auto"
     half-normal prior of scale 2.5.
 prior_df : float, default=4
     Degrees of freedom of the Student-t prior, and of the horseshoe's slab.
+feature_priors : dict, default=None
+    TensorFlow Probability distributions by column, in the user's units, such as
+    ``{"price": tfd.Normal(-1.0, 0.3)}``. The other weights keep `prior`.
 intercept_scale : "auto" or float, default="auto"
     Standard deviation of the intercept's normal prior.
 autoscale : bool, default=True
@@ -22,10 +25,22 @@ autoscale : bool, default=True
     matter. If False those scales are literal. "auto" follows the data's units either way.
 fit_intercept : bool, default=True
     Whether the model has an intercept. Without one nothing is centred.
+categorical_features : "from_dtype", columns, boolean mask or None, default="from_dtype"
+    The columns whose levels each get a weight under `prior`: by default a frame's text and
+    categorical columns.
+offset_column : column name or position, default=None
+    A column that is added to the linear predictor with weight 1.
+smooth_columns : column name or position, or a list of them, default=None
+    Features that also get a penalised spline, whose smoothness is learned.
+smooth_prior_scale : "auto" or float, default="auto"
+    Scale of the half-normal prior on the size of each spline's departure from a line.
 group_columns : column name or position, or a list of them, default=None
     Columns of X that hold group labels. Each gets partially pooled intercepts and no weight.
+group_slopes : dict, default=None
+    By group column, the features whose slopes vary with its intercepts, such as
+    ``{"Subject": ["Days"]}``. The key needn't be in `group_columns` too.
 group_prior_scale : "auto" or float, default="auto"
-    Scale of the half-normal prior on each group column's standard deviation.""",
+    Scale of the half-normal prior on each standard deviation between groups.""",
     "sampler": """\
 prediction : {"average", "kde_map", "map"}, default="average"
     Average over the posterior, or predict from the mode of a kernel density estimate of the
@@ -54,13 +69,15 @@ verbose : int, default=0
 prior_scale_ : ndarray of shape (n_features_in_,)
     The scale that each column's prior had, in the units of `coef_`. A learned scale multiplies it,
     and under a TFP prior it is 1.
-intercept_scale_, group_prior_scale_ : float
-    Those of the intercept's and the groupings' priors, in y's units or logits.
+intercept_scale_, group_prior_scale_, smooth_prior_scale_ : float
+    Those of the intercept's, the groupings' and the smooths' priors, in y's units or logits.
 prior_scale_samples_, global_scale_samples_ : ndarray of shape (n_total_draws,)
     Draws of a learned `prior_scale`, and of the horseshoe's global scale.
 group_levels_, group_scale_samples_, group_intercept_samples_ : dict of ndarray
     By group column: its sorted labels, draws of its standard deviation, and draws of its
     intercepts, shaped as `intercept_samples_` with a last axis of levels.
+group_slope_samples_ : dict of dict of ndarray
+    By group column and then by slope: draws of each level's departure from the common slope.
 posterior_ : mapping
     Each parameter's read-only draws, by its name in `to_arviz`.
 diagnostics_ : Diagnostics
@@ -79,11 +96,12 @@ noise_scale : float, default=None
 noise_prior_scale : "auto" or float, default="auto"
     Scale of sigma's half-normal prior.
 noise_columns : column name or position, or a list of them, default=None
-    Features on which log sigma depends linearly.""",
+    Features on which log sigma depends, as the mean does: by a line, a smooth or a category.""",
     "regression_attributes": """\
 coef_ : ndarray of shape (n_features_in_,)
-    The weights' posterior mean, or the mode that `prediction` names. A bound column has 0, and a
-    group column the standard deviation of its levels' intercepts.
+    The weights' posterior mean, or the mode that `prediction` names. A bound column has 0, an
+    offset 1, a category of two levels their difference, and any other column of labels the
+    standard deviation of its levels' effects.
 intercept_, noise_scale_ : float
     The same for the intercept, and for sigma (at the means of any `noise_columns`).
 noise_coef_ : ndarray of shape (n_noise_columns,)

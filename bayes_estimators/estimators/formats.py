@@ -10,14 +10,19 @@ import numpy as np
 from bayes_estimators.priors.copying import copyable
 from bayes_estimators.saving import KIND, from_plain, to_plain
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 type State = dict[str, Any]
 
 
+def prior_parameters(state: State) -> State:
+    """Return those that may hold TensorFlow Probability objects, in a form that can be copied."""
+    return {name: copyable(state[name]) for name in ("prior", "feature_priors") if name in state}
+
+
 def saved_state(state: State) -> State:
     """Return an estimator's attributes in a form that names no class of this package."""
-    state = state | {"prior": copyable(state["prior"]), "_format_version": FORMAT_VERSION}
+    state = state | prior_parameters(state) | {"_format_version": FORMAT_VERSION}
     return state | {"_fitted": to_plain(state["_fitted"])} if "_fitted" in state else state
 
 
@@ -30,6 +35,8 @@ def restored_state(state: State, likelihood: str) -> State:
             f"This model was saved in format {version}, and this release of bayes_estimators "
             f"reads formats up to {FORMAT_VERSION}. Upgrade the package to load it."
         )
+    if version < 4:
+        state |= _PARAMETERS_OF_FORMAT_4
     if "_fitted" in state:
         for old in range(version, FORMAT_VERSION):
             state["_fitted"] = _MIGRATIONS[old](state, likelihood)
@@ -142,5 +149,18 @@ def _prior_of_format_2(state: State) -> State:
     return learned if "prior_scale" in draws else prior
 
 
+def _from_format_3(state: State, likelihood: str) -> State:
+    """It had no offset, and no weight with a prior of its own."""
+    old = state["_fitted"]["description"]
+    terms = tuple(term | {"named": ()} if term[KIND] == "linear" else term for term in old["terms"])
+    description = old | {"terms": terms, "offset": {KIND: "offset", "column": None}}
+    return state["_fitted"] | {"description": description}
+
+
+_PARAMETERS_OF_FORMAT_4 = {
+    **dict.fromkeys(["feature_priors", "offset_column", "group_slopes", "smooth_columns"]),
+    "categorical_features": "from_dtype",
+    "smooth_prior_scale": "auto",
+}
 # Each goes from an estimator's state to its fit in the next format.
-_MIGRATIONS = {1: _from_format_1, 2: _from_format_2}
+_MIGRATIONS = {1: _from_format_1, 2: _from_format_2, 3: _from_format_3}

@@ -37,6 +37,6 @@ def selection_of(estimator: Any, description: Description | None = None) -> Sele
     if estimator.prediction == "map" and description.is_hierarchical:
         raise ValueError(
             "prediction='map' needs a joint mode, and a hierarchical prior (the horseshoe, "
-            "prior_scale='learn' or group_columns) has no useful one. Use 'average' or 'kde_map'."
+            "prior_scale='learn', groups or smooths) has no useful one. Use 'average' or 'kde_map'."
         )
     return Selection(estimator.prediction, estimator.kde_bandwidth, estimator.n_prediction_draws)

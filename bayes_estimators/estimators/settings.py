@@ -1,7 +1,6 @@
 """Turn an estimator's parameters into the settings of the lower layers, checking each."""
 
 import numbers
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,18 +9,12 @@ from bayes_estimators import checks
 from bayes_estimators.arrays import Array
 from bayes_estimators.data.bounds import Bounds
 from bayes_estimators.data.tables import find_columns
-from bayes_estimators.families.base import Family
-from bayes_estimators.model.description import Description
-from bayes_estimators.model.specification import Specification
+from bayes_estimators.estimators.roles import require_features
 from bayes_estimators.priors import NAMED_PRIORS, from_distribution
 from bayes_estimators.priors.base import Prior
 from bayes_estimators.priors.learned import Learned
 from bayes_estimators.sampler.options import Options
-from bayes_estimators.terms.base import AUTO, Term
-from bayes_estimators.terms.grouping import Grouping
-from bayes_estimators.terms.intercept import Intercept
-from bayes_estimators.terms.linear import Linear
-from bayes_estimators.terms.noise import NoiseScale, NoiseSlopes
+from bayes_estimators.terms.base import AUTO
 
 LEARNED_SCALE_PRIOR = 2.5  # prior_scale="learn" is half-normal with this scale
 
@@ -50,7 +43,8 @@ def check_scale(name: str, value: Any, other: str = " or 'auto'") -> float:
     return AUTO if is_auto else checks.check_positive(name, value, other=other)
 
 
-def _scale(estimator: Any, name: str) -> Array:
+def scale(estimator: Any, name: str) -> Array:
+    """Return the scale in one parameter, as a term holds it."""
     return np.array([check_scale(name, getattr(estimator, name))])
 
 
@@ -69,18 +63,14 @@ def _learns(estimator: Any) -> bool:
     return isinstance(estimator.prior_scale, str) and estimator.prior_scale == "learn"
 
 
-def prior_scales(value: Any, features: list[int], names: list[str]) -> Array:
+def prior_scales(estimator: Any, features: list[int], names: list[str]) -> Array:
     """Return one scale for each feature."""
+    value = 1.0 if _learns(estimator) else estimator.prior_scale
     if hasattr(value, "items"):  # a dict or a Series
         scales = np.full(len(names), AUTO)
         positions = find_columns("prior_scale", [key for key, _ in value.items()], names)
-        reserved = set(range(len(names))) - set(features)
+        require_features("prior_scale", positions, features, names)
         for position, (key, scale) in zip(positions, value.items(), strict=True):
-            if position in reserved:
-                raise ValueError(
-                    f"prior_scale names {key!r}, a group or bound column, which has no weight. "
-                    "Leave it out; a grouping's prior has group_prior_scale."
-                )
             scales[position] = check_scale(f"prior_scale[{key!r}]", scale)
         return scales[features]
     if np.ndim(value) == 0:
@@ -89,8 +79,8 @@ def prior_scales(value: Any, features: list[int], names: list[str]) -> Array:
     given = np.asarray(value, dtype=object)
     if given.shape not in ((len(features),), (len(names),)):
         raise ValueError(
-            f"prior_scale has shape {given.shape}, but X has {len(features)} features (group and "
-            "bound columns aren't features). Give one number, or one for each."
+            f"prior_scale has shape {given.shape}, but X has {len(features)} features (group, "
+            "bound and offset columns aren't features). Give one number, or one for each."
         )
     indices = features if len(given) == len(names) else range(len(given))
     return np.array([check_scale(f"prior_scale[{i}]", given[i]) for i in indices])
@@ -114,47 +104,3 @@ def bounds(estimator: Any, names: list[str]) -> Bounds:
     if found["lower"] >= found["upper"]:
         raise ValueError(f"lower must be below upper; got {estimator.lower} and {estimator.upper}.")
     return Bounds(**found)
-
-
-def noise_terms(estimator: Any, names: list[str]) -> list[Term]:
-    """Return the terms of a regressor's log sigma."""
-    scale = _scale(estimator, "noise_prior_scale")
-    terms: list[Term] = [NoiseScale(scale=scale)] if estimator.noise_scale is None else []
-    columns = find_columns("noise_columns", estimator.noise_columns, names)
-    return [*terms, NoiseSlopes(columns=columns)] if columns else terms
-
-
-def specification(
-    estimator: Any,
-    names: list[str],
-    family: Family,
-    total_weight: float,
-    bounds: Bounds,
-    noise: Sequence[Term] = (),
-) -> Specification:
-    """Check the parameters that all the estimators share, and make the location's terms."""
-    for flag in ("autoscale", "fit_intercept"):
-        if not isinstance(getattr(estimator, flag), bool | np.bool_):
-            raise ValueError(f"{flag} must be True or False; got {getattr(estimator, flag)!r}.")
-    groups = find_columns("group_columns", estimator.group_columns, names)
-    reserved = groups + bounds.columns
-    roles = reserved + [column for term in noise for column in term.columns]
-    if repeated := [names[column] for column in roles if roles.count(column) > 1]:
-        raise ValueError(
-            f"Column {repeated[0]!r} is named twice among group_columns, lower_column, "
-            "upper_column and noise_columns. Give each role a column of its own."
-        )
-    features = sorted(set(range(len(names))) - set(reserved))
-    if not (features or groups or estimator.fit_intercept):
-        raise ValueError("X has only bound columns, so the model needs fit_intercept=True.")
-    scales = prior_scales(1.0 if _learns(estimator) else estimator.prior_scale, features, names)
-    intercept = Intercept(scale=_scale(estimator, "intercept_scale"))
-    spread, prior = _scale(estimator, "group_prior_scale"), weight_prior(estimator, total_weight)
-    linear = Linear(columns=features, prior=prior, scale=np.ones(1) if prior.is_literal else scales)
-    terms = (
-        *[linear] * bool(features),
-        *[intercept] * bool(estimator.fit_intercept),
-        *(Grouping(columns=[c], index=index, scale=spread) for index, c in enumerate(groups)),
-        *noise,
-    )
-    return Specification(Description(names, family, terms, bounds), bool(estimator.autoscale))

@@ -26,7 +26,7 @@ class Response[T: Tensor](NamedTuple):
         """Index every part alike."""
         return Response._make(None if part is None else part[index] for part in self)
 
-    def standardised(self, centre: float, scale: float) -> Response[T]:
+    def standardised(self, centre: T | float, scale: float) -> Response[T]:
         """Measure every part in these units."""
         return Response._make(None if part is None else (part - centre) / scale for part in self)
 
@@ -84,6 +84,18 @@ class Family(ABC):
     def units(self, response: Response[Array], weight: Array, centred: bool) -> tuple[float, float]:
         """Return the centre and the unit of the predictors, for the priors."""
         return 0.0, 1.0
+
+    def less_offset(
+        self, response: Response[Array], offset: Array
+    ) -> tuple[Response[Array], Array | None]:
+        """Move an offset into the outcomes, if they are on the predictor's scale."""
+        return response, offset
+
+    def standardised(
+        self, response: Response[Array], centre: float, scale: float
+    ) -> Response[Array]:
+        """Bring the outcomes to the predictor's units, if they are on its scale."""
+        return response
 
     @property
     def outputs(self) -> list[str]:

@@ -67,6 +67,14 @@ class RegressionFamily(Family):
             spread *= float(np.exp(best.x[1]))
         return (mean, spread or 1.0) if centred else (0.0, float(np.hypot(mean, spread)) or 1.0)
 
+    def less_offset(self, response: Response[Array], offset: Array) -> tuple[Response[Array], None]:
+        return response.standardised(offset, 1.0), None
+
+    def standardised(
+        self, response: Response[Array], centre: float, scale: float
+    ) -> Response[Array]:
+        return response.standardised(centre, scale)
+
     def expectation(self, chunk: Chunk) -> Array:
         return self.outcome(*chunk[1:]).mean()
 

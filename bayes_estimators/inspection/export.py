@@ -29,7 +29,7 @@ def to_arviz(model: Any, X: Any = None, y: Any = None) -> Any:
     xarray.DataTree
         With the groups ``posterior``, ``sample_stats`` and ``log_prior`` and,
         given data, ``log_likelihood`` and ``observed_data``. Beside ``chain`` and ``draw``, the
-        dimensions are ``feature``, ``class``, ``noise_column``, ``<group>_level`` and ``row``.
+        dimensions are labelled: ``feature``, ``class``, ``<column>_level``, ``row`` and so on.
 
     Examples
     --------

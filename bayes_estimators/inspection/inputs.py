@@ -8,9 +8,9 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from bayes_estimators.arrays import Array, Indices, Labels
-from bayes_estimators.data.levels import sorted_levels
-from bayes_estimators.data.tables import as_table, column_names, column_values
+from bayes_estimators.arrays import Array, Indices, Labels, Mask, Matrix
+from bayes_estimators.data.levels import examples
+from bayes_estimators.data.tables import column_names, column_values
 
 _STEP = 1e-6  # of central differences, in standard deviations of the column
 _JUMP = 0.1  # of a feature's range; a larger change over so short a step shows an encoder or a bin
@@ -22,26 +22,49 @@ class Move(NamedTuple):
     """A change in some features, and how much each row's response to it counts."""
 
     features: Indices  # (k,) positions
-    change: Array  # (rows, k), or (1, k) if it is the same in every row
+    # (rows, k); (1, k) if it is the same in every row; or sparse, with a column for every feature
+    change: Matrix
     factor: Array  # (rows,)
+
+    def take(self, rows: Indices) -> Move:
+        """Return the move of some rows."""
+        change = self.change if self.change.shape[0] == 1 else self.change[rows]
+        return Move(self.features, change, self.factor[rows])
 
 
 class Effect(NamedTuple):
-    """The weighted sum of the responses to some moves, or if `is_rate` of their derivatives."""
+    """The mean over rows of the responses to some moves, or if `is_rate` of their derivatives."""
 
     name: str
     kind: str
     moves: list[Move]
     is_rate: bool = False
+    present: Mask | None = None  # the rows that count, if not all do
 
 
-def own_effects(
-    features: Any, columns: list[int], names: list[str], share: Array
-) -> Iterator[Effect]:
-    """Move each column alone, where every feature is one of `columns`.
+def taken(effects: list[Effect], rows: Indices) -> list[Effect]:
+    """Return the effects on some rows. Those that shared a move still do."""
+    moves = {id(move): move.take(rows) for effect in effects for move in effect.moves}
+    return [
+        effect._replace(
+            moves=[moves[id(move)] for move in effect.moves],
+            present=None if effect.present is None else effect.present[rows],
+        )
+        for effect in effects
+    ]
 
-    `share` holds the rows' weights, which sum to 1.
-    """
+
+class Features(NamedTuple):
+    """The map from tables to features, with what is known of both."""
+
+    transform: Callable[[Any], Any]
+    is_derived: Mask  # the features that are continuous functions of others
+    label_columns: list[int]
+
+
+def own_effects(features: Any, columns: list[int], names: list[str]) -> Iterator[Effect]:
+    """Move each column alone, where every feature is one of `columns`."""
+    ones = np.ones(features.shape[0])
     features = features.tocsc() if sparse.issparse(features) else features
     copies = defaultdict(list)
     for feature, column in enumerate(columns):
@@ -51,52 +74,49 @@ def own_effects(
         low, high = float(values.min()), float(values.max())
         if low < high and ((values == low) | (values == high)).all():
             sign = np.where(values == low, 1.0, -1.0)
-            move = Move(position, (high - low) * np.outer(sign, np.ones(len(same))), share * sign)
+            move = Move(position, (high - low) * np.outer(sign, np.ones(len(same))), sign)
             yield Effect(name, "difference", [move])
         else:
-            yield Effect(
-                name, "slope", [Move(position, np.ones((1, len(same))), share)], is_rate=True
-            )
+            move = Move(position, np.ones((1, len(same))), ones)
+            yield Effect(name, "slope", [move], is_rate=True)
 
 
-def input_effects(X: Any, transform: Callable[[Any], Any], share: Array) -> Iterator[Effect]:
-    """Move each column of X that reaches a feature; `transform` maps tables to features."""
-    X = as_table(X, None, mixed=True)
-    base = transform(X)
-    for position, name in enumerate(column_names(X)):
-        yield from _Column(X, position, str(name), transform, base).effects(share)
+def input_effects(X: Any, features: Features, positions: list[int]) -> Iterator[Effect]:
+    """Move each of these columns of a table that reaches a feature."""
+    base, names = features.transform(X), column_names(X)
+    for position in positions:
+        yield from _Column(X, position, str(names[position]), features, base).effects()
 
 
 class _Column:
-    def __init__(
-        self, X: Any, position: int, name: str, transform: Callable[[Any], Any], base: Any
-    ) -> None:
+    def __init__(self, X: Any, position: int, name: str, features: Features, base: Any) -> None:
         import pandas as pd
 
         self._X, self._position, self._name = X, position, name
-        self._transform, self._base = transform, base
+        self._transform, self._features, self._base = features.transform, features, base
         self._values = column_values(X, position)
         self._present = ~pd.isna(self._values)
 
-    def effects(self, share: Array) -> Iterator[Effect]:
-        values, present = self._values, self._present
-        levels, rows = sorted_levels(values[present]), np.arange(len(values))
+    def effects(self) -> Iterator[Effect]:
+        present, ones = self._present, np.ones(len(self._present))
+        (levels, first), rows = examples(self._values), np.arange(len(present))
         is_number = levels.dtype.kind in "iuf" and np.isfinite(levels).all()
+        is_number = is_number and self._position not in self._features.label_columns
         if len(levels) > 1 and not len(self._change(self._taking(np.roll(rows, 1)))[0]):
             return  # it is dropped, or holds groups or bounds
         if is_number and len(levels) not in (0, 2):
-            share_present = share * present / (share @ present)
+            counted = None if present.all() else present
             if (rate := self._rate(_STEP)) is not None:
-                yield Effect(self._name, "slope", [Move(*rate, share_present)], is_rate=True)
+                yield Effect(self._name, "slope", [Move(*rate, ones)], True, counted)
                 return
-            if len(levels) > _MAX_LEVELS and (secant := self._secant(share_present)):
-                yield Effect(self._name, "slope", secant)
+            if len(levels) > _MAX_LEVELS:
+                yield Effect(self._name, "slope", self._secant(), False, counted)
                 return
-        examples = rows[present][[np.argmax(values[present] == level) for level in levels]]
-        changes = [self._change(self._taking(np.full(len(rows), row))) for row in examples]
-        for level, change in zip(levels[1:], changes[1:], strict=True):
+        moves = [Move(*self._change(self._taking(np.full(len(rows), row))), ones) for row in first]
+        reference = [move._replace(factor=-ones) for move in moves[:1]]
+        for level, move in zip(levels[1:], moves[1:], strict=True):
             name = self._name if len(levels) == 2 else f"{self._name}[{level}]"
-            yield Effect(name, "difference", [Move(*change, share), Move(*changes[0], -share)])
+            yield Effect(name, "difference", [move, *reference])
 
     def _ends(self, step: float) -> tuple[Array, Array]:
         """Step to each side of the values, staying within their range if they have one."""
@@ -106,21 +126,23 @@ class _Column:
             low, high, spread = -np.inf, np.inf, abs(low) or 1.0
         return np.maximum(values - step * spread, low), np.minimum(values + step * spread, high)
 
-    def _rate(self, step: float) -> tuple[Indices, Array] | None:
+    def _rate(self, step: float) -> tuple[Indices, Matrix] | None:
         """Return the features' derivatives in the column; None if they have none that matter."""
         low, high = self._ends(step)
         try:
             features, change = _difference(*(self._transform(self._with(v)) for v in (high, low)))
         except ValueError:  # an encoder knows only the values that occur
             return None
-        span = np.ptp(_columns(self._base, features), axis=0)
-        if not len(features) or (np.abs(change) > _JUMP * span)[:, span > 0].any():
+        own = features[~self._features.is_derived[features]]
+        span = np.ptp(_columns(self._base, own), axis=0)
+        steps = _columns(change, own if sparse.issparse(change) else np.isin(features, own))
+        if not len(features) or (np.abs(steps) > _JUMP * span)[:, span > 0].any():
             return None
-        rate = change / np.where(self._present, high - low, np.inf)[:, None]
-        is_constant = np.allclose(rate, rate[0], rtol=1e-6, atol=0)
+        rate = sparse.diags_array(1 / np.where(self._present, high - low, np.inf)) @ change
+        is_constant = not sparse.issparse(rate) and np.allclose(rate, rate[0], rtol=1e-6, atol=0)
         return features, rate.mean(axis=0, keepdims=True) if is_constant else rate
 
-    def _secant(self, share: Array) -> list[Move]:
+    def _secant(self) -> list[Move]:
         """Compare each row at two values that occur, some way to each side of its own."""
         ordered = np.flatnonzero(self._present)
         ordered = ordered[np.argsort(self._values[ordered])]
@@ -128,11 +150,11 @@ class _Column:
         low, high = self._ends(_WIDE_STEP)
         ends = np.searchsorted(known, high), np.searchsorted(known, low, "right") - 1
         above, below = (end.clip(0, len(known) - 1) for end in ends)
-        factor = share / np.where(self._present, known[above] - known[below], np.inf)
+        factor = 1 / np.where(self._present, known[above] - known[below], np.inf)
         pairs = ((above, factor), (below, -factor))
         return [Move(*self._change(self._taking(ordered[end])), sign) for end, sign in pairs]
 
-    def _change(self, table: Any) -> tuple[Indices, Array]:
+    def _change(self, table: Any) -> tuple[Indices, Matrix]:
         return _difference(self._transform(table), self._base)
 
     def _taking(self, rows: Indices) -> Any:
@@ -158,13 +180,14 @@ class _Column:
         return frame.with_columns(named).to_native()
 
 
-def _difference(new: Any, old: Any) -> tuple[Indices, Array]:
+def _difference(new: Any, old: Any) -> tuple[Indices, Matrix]:
     """Return the positions of the features that differ, and their differences."""
     change = new - old
     features = np.flatnonzero(np.ravel(abs(change).sum(axis=0)))
-    return features, _columns(change, features)
+    is_sparse = sparse.issparse(change) and 2 * change.nnz < change.shape[0] * len(features)
+    return features, change.tocsr() if is_sparse else _columns(change, features)
 
 
-def _columns(matrix: Any, positions: Indices) -> Array:
+def _columns(matrix: Any, positions: Indices | Mask) -> Array:
     part = matrix[:, positions]
     return part.toarray() if sparse.issparse(part) else np.asarray(part, np.float64)

@@ -28,11 +28,17 @@ def joint_distribution(model: Any, X: Any) -> Any:
 
         - ``w``, of shape (n_features,), and ``b``, a scalar. With three classes or more both have
           a leading axis of classes and, unlike the stored draws, aren't centred along it.
-        - ``sigma`` and ``noise_coef``.
+        - ``w_3`` if column 3 is in `feature_priors`, and then not in ``w``; ``category_3`` if it
+          is categorical, with a weight for each level, not centred.
+        - ``smooth`` and ``smooth_scale``.
+        - ``sigma``, ``noise_coef``, ``noise_category_3``, ``noise_smooth`` and its scale.
         - ``prior_scale`` if it is learned, and the horseshoe's ``global_scale``, ``slab_scale``
-          and ``local_scale``.
+          and ``local_scale`` (``category_3_local_scale`` for a category).
         - ``group_scale_0``, ``group_intercept_0`` and so on, in the order of `group_columns`. The
           last axis holds `group_levels_` and then, sorted, any levels that are new in X.
+          With slopes, ``group_effect_0`` has an axis of effects before the levels; the vector
+          ``group_scale_0`` and the Cholesky factor ``group_correlation_0`` describe them with the
+          intercept at the origin of their prior.
         - ``y``, of shape (n_samples,); for the classifier, int32 positions in `classes_`.
 
     Examples
@@ -46,6 +52,8 @@ def joint_distribution(model: Any, X: Any) -> Any:
     ((10, 3, 4), (10, 150))
     """
     description, source = posterior_of(model).description, source_of(*unwrap(model, X))
+    parts = tuple(part for term in description.terms for part in term.parts())
+    description = replace(description, terms=parts)
     rows = description.read(source)
     pairs = zip(description.terms, rows.values, strict=True)
     terms, values = zip(*(t.including_new_levels(source, v) for t, v in pairs), strict=True)

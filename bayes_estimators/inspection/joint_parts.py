@@ -38,6 +38,8 @@ def build_joint(description: Description, rows: Rows) -> Any:
 
     def outcome(**values: Tensor) -> Any:
         location = tf.transpose(family.predictors(predictor(values, False, family.n_outputs)))
+        if rows.offset is not None:
+            location += rows.offset[:, None]
         scale = np.float64(y_scale)
         if any(term.on_log_scale for term in terms):
             scale = y_scale * tf.exp(predictor(values, True, 1)[0])
@@ -48,7 +50,7 @@ def build_joint(description: Description, rows: Rows) -> Any:
 
 def _shape(description: Description, term: Term) -> tuple[int, ...]:
     outputs = [] if term.on_log_scale else description.family.outputs
-    return (len(outputs),) * bool(outputs) + (term.size,) * (not term.is_constant)
+    return (len(outputs),) * bool(outputs) + tuple(map(len, term.axes(description.names).values()))
 
 
 def _intercept(description: Description, intercept: Term) -> dict[str, Any]:
@@ -65,11 +67,19 @@ def _priors(description: Description, term: Term) -> dict[str, Any]:
     """Return the distributions of a term's coefficients, and of their prior's own scales."""
     (prior, scale), shape = term.stated_prior(), _shape(description, term)
     scales = np.ones(shape) * scale.reshape(() if term.is_constant else -1)
-    scaled, hyperpriors = prior.tfp_form(tfp, shape)
+    prior = prior.repeated(scales.size // term.size)
+    scaled, hyperpriors, given = prior.tfp_form(tfp, shape)
     if not hyperpriors:
         return {term.symbol: scaled(scales)}
+    if term.has_levels and term.has_weights:  # only the shared scales are the other weights' too
+        hyperpriors = {
+            name if name in prior.scale_names else f"{term.symbol}_{name}": each
+            for name, each in hyperpriors.items()
+        }
 
     def conditional(**values: Tensor) -> Any:
+        if given is not None:
+            return given(*(values[key] for key in hyperpriors))
         hyper = tf.math.log(tf.concat([tf.reshape(values[key], [-1]) for key in hyperpriors], 0))
         flat = scales.ravel() * tf.math.rsqrt(prior.precision(TENSORFLOW, hyper))
         return scaled(tf.reshape(flat, shape))

@@ -22,8 +22,8 @@ class Scalars(NamedTuple):
 
 
 def select(draws: Draws, blocks: Iterable[Block], group_levels: bool) -> Scalars:
-    """Flatten the draws, with or without each group level's intercept."""
-    by_key = {block.key: block for block in blocks if group_levels or not block.is_level}
+    """Flatten the draws, with or without the coefficients of groups and smooths."""
+    by_key = {block.key: block for block in blocks if group_levels or not block.is_pooled}
     kept = {key: values for key, values in draws.items() if key in by_key}
     is_kept = np.repeat([key in kept for key in draws], [v[0].size for v in draws.values()])
     return Scalars(

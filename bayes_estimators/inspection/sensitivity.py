@@ -31,7 +31,7 @@ def prior_sensitivity(
     threshold : float, default=0.05
         The sensitivity above which a parameter is flagged.
     group_levels : bool, default=False
-        Add a row for each level of each group column.
+        As in `summary`.
 
     Returns
     -------

@@ -32,16 +32,18 @@ def summary(
         The posterior probability of the central interval.
     odds_ratios : bool, default=False
         For the classifier: replace each ``coef`` by its exponential, ``odds_ratio``, the factor
-        on the odds against `reference_class` (by default the first) per unit of the feature.
+        on the odds against `reference_class` (by default the first) per unit of the feature, or
+        for a level of a category over the average level.
     reference_class : label, default=None
         For the classifier: give weights and intercepts as differences from this class's.
     group_levels : bool, default=False
-        Add a row for each level of each group column.
+        Add a row for each group's intercept and slopes, and for each coefficient of a smooth.
 
     Returns
     -------
     DataFrame
-        A row for each parameter, such as ``coef[age]``. The columns are ``mean``, ``sd``, the
+        A row for each parameter, such as ``coef[age]`` or, for a level of a category,
+        ``coef_sex[female]``. The columns are ``mean``, ``sd``, the
         interval's ``lower`` and ``upper`` ends, ``p_sign`` (the probability of the likelier side
         of 0, or of 1 for an odds ratio), ``mcse`` (the mean's Monte Carlo standard error),
         ``ess_bulk``, ``ess_tail`` and ``rhat``.
@@ -70,7 +72,7 @@ def summary(
         rhat, ess_bulk, ess_tail = (values[positions] for values in stored)
     is_ratio = is_weight & odds_ratios
     names = [
-        f"odds_ratio[{name.partition('[')[2]}" if ratio else name
+        f"odds_ratio{name.removeprefix('coef')}" if ratio else name
         for name, ratio in zip(names, is_ratio, strict=True)
     ]
     # A unit that is huge for its feature makes an odds ratio infinite, and the table shows that.

@@ -8,6 +8,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from bayes_estimators.data.rows import Rows
+from bayes_estimators.data.tables import categorical_columns
 from bayes_estimators.estimators.base import BayesianLinearModel
 from bayes_estimators.estimators.reading import read_rows
 from bayes_estimators.posterior.draws import Posterior
@@ -71,6 +72,12 @@ def rows_of(model: Any, X: Any) -> Rows:
 def has_transformers(model: Any) -> bool:
     """Tell whether rows pass through anything before the final estimator."""
     return len(_checked_steps(model)) > 1
+
+
+def label_columns(model: Any, X: Any) -> list[int]:
+    """Return the positions in a table of those columns whose values are labels, even if numbers."""
+    terms = () if has_transformers(model) else posterior_of(model).description.terms
+    return categorical_columns(X) + [t.columns[0] for t in terms if t.has_levels and t.has_weights]
 
 
 def _names_out(transformers: list[Any]) -> Any:

@@ -1,5 +1,6 @@
 """Assemble a density on a flat vector from a description and the training rows."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy import linalg, sparse
 
 from bayes_estimators.arrays import NUMPY, Array, Matrix, chunks
 from bayes_estimators.data.design import Design
+from bayes_estimators.model.correlated import CorrelatedSegment
 from bayes_estimators.model.description import Description
 from bayes_estimators.model.likelihood import Likelihood
 from bayes_estimators.model.parameters import Parameters
@@ -63,7 +65,13 @@ def build_model(
     # Centring can follow sigma only where the data, or a rotation, single out each weight.
     is_singled_out = n > n_weights or any(span.axes is not None for span in spans)
     follows_noise = bool(scale_spans) and is_singled_out and any(s.centring for s in segments)
-    response = table.response.standardised(description.y_centre, description.y_scale)
+    response = family.standardised(table.response, description.y_centre, description.y_scale)
+    offset = None if table.offset is None else table.offset + description.y_centre
+    n_fixed = 0
+    if any(isinstance(segment, CorrelatedSegment) for segment in segments):
+        ends = np.cumsum([segment.shape[1] for segment in segments])
+        n_fixed = int(np.sum(ends <= len(location.dense)))
+    scale_segments = tuple(span.segment(1) for span in scale_spans)
     return Model(
         Likelihood(
             family,
@@ -72,8 +80,9 @@ def build_model(
             family.predictors(basis),
             response,
             table.weight,
+            offset,
         ),
-        Parameters(segments, tuple(span.segment(1) for span in scale_spans), follows_noise),
+        Parameters(segments, scale_segments, follows_noise, n_fixed),
         Readout(description, basis, (*spans, *scale_spans)),
     )
 
@@ -90,27 +99,28 @@ class _Builder:
         description = self.description
         pairs = zip(description.terms, self.table.variables, strict=True)
         ordered = sorted(
-            (pair for pair in pairs if pair[0].on_log_scale == on_log_scale),
-            key=lambda pair: (not pair[0].is_constant, sparse.issparse(pair[1])),
+            (pair for pair in pairs if pair[0].on_log_scale == on_log_scale), key=_place
         )
         size = sum(len(variables) for _, variables in ordered if not sparse.issparse(variables))
         dense, end = np.empty((size, len(self.weight))), 0
         spans: list[Span] = []
         blocks, shifts = [], []
-        for term, variables in ordered:
-            prior, factors = term.sampled_prior(description.y_centre, description.y_scale)
-            spans.append(Span((term,), prior, None))
-            if sparse.issparse(variables):
-                blocks.append(sparse.diags_array(factors) @ variables)
-                shifts.append(term.centre * factors)
-                continue
-            start, end = end, end + term.size
-            np.subtract(variables, term.centre[:, None], out=dense[start:end])
-            dense[start:end] *= factors[:, None]
-            if self._rotates(term, variables):
+        for run in _runs(ordered):
+            start, terms = end, tuple(term for term, _ in run)
+            for term, variables in run:
+                prior, factors = term.sampled_prior(description.y_centre, description.y_scale)
+                if sparse.issparse(variables):
+                    blocks.append(sparse.diags_array(factors) @ variables)
+                    shifts.append(term.centre * factors)
+                    continue
+                own, end = dense[end : end + term.size], end + term.size
+                np.subtract(variables, term.centre[:, None], out=own)
+                own *= factors[:, None]
+            spans.append(Span(terms, prior, None))
+            if not blocks and self._rotates(term, end - start):
                 # Unless the weights' scale is learned, the intercept's prior is theirs too.
                 if len(spans) == 2 and spans[0].terms[-1].is_constant and spans[0].prior == prior:
-                    start, spans = 0, [Span((*spans[0].terms, term), prior, None)]
+                    start, spans = 0, [Span((*spans[0].terms, *terms), prior, None)]
                 axes = _rotate(dense[start:end], self.weight)
                 spans[-1], end = spans[-1]._replace(axes=axes), start + axes.shape[1]
         shift = np.concatenate([np.zeros(end), *shifts])
@@ -120,13 +130,31 @@ class _Builder:
             shift / dense[0, 0] if shift.any() else None,
         ), spans
 
-    def _rotates(self, term: Term, variables: Matrix) -> bool:
+    def _rotates(self, term: Term, p: int) -> bool:
         """Literal priors leave variables on scales that a rotation would mix, so it must pay."""
-        p, n = variables.shape
+        n = len(self.weight)
         pays = self.always_rotates or p > n or bool(term.prior.scale_names)
         return (
             term.has_weights and term.prior.is_spherical and pays and min(p, n) <= _MAX_COMPONENTS
         )
+
+
+def _place(pair: tuple[Term, Matrix]) -> tuple[bool, ...]:
+    """Weights that share a learned scale meet where the dense variables end."""
+    term, is_sparse = pair[0], sparse.issparse(pair[1])
+    shares = term.has_weights and bool(term.prior.scale_names)
+    return not term.is_constant, is_sparse, shares != is_sparse, term.prior.is_literal
+
+
+def _runs(ordered: list[tuple[Term, Matrix]]) -> list[list[tuple[Term, Matrix]]]:
+    """Join the terms whose weights share a learned scale, or can be rotated together."""
+
+    def key(pair: tuple[Term, Matrix]) -> object:
+        term, variables = pair
+        can_rotate = term.prior.is_spherical and not sparse.issparse(variables)
+        return None if term.has_weights and (term.prior.scale_names or can_rotate) else term
+
+    return [list(run) for _, run in itertools.groupby(ordered, key)]
 
 
 def _rotate(features: Array, weight: Array) -> Array:

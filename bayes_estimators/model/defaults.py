@@ -36,11 +36,12 @@ def choose_priors(spec: Specification, table: Table, widening: Widening) -> Desc
 
     def resolved(term: Term, units: RobustUnits) -> Term:
         auto = term.default_scale(defaults) * widening.by_variable.get(term.key, 1.0) / units.scales
+        keeps_centres = is_centred or term.on_log_scale or term.has_levels
         return replace(
             term,
             prior=term.prior.given_noise(y_scale / noise_unit),
             scale=np.where(np.isnan(term.scale), auto, _given(spec, term, units, unit)),
-            centre=units.centres if is_centred or term.on_log_scale else np.zeros(term.size),
+            centre=units.centres if keeps_centres else np.zeros(term.size),
         )
 
     terms = tuple(map(resolved, spec.terms, table.units, strict=True))

@@ -62,6 +62,8 @@ def _block(data: Layout, index: Any, location: Tensor, scale: Tensor | None = No
     if data.sparse:
         parts.append((n_variables - n_dense, data.sparse[0]))
     predictors = linear_predictor(tf.reshape(location, (-1, n_variables)), parts, _multiply)
+    if data.offset is not None:
+        predictors += data.offset[index]
     noise = None if data.noise is None else data.noise[index]
     log_scale = tf.zeros((), dense.dtype) if scale is None else scale
     if noise is not None:

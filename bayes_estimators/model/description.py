@@ -14,6 +14,8 @@ from bayes_estimators.data.tables import Source
 from bayes_estimators.families.base import Family
 from bayes_estimators.saving import saved_as
 from bayes_estimators.terms.base import Term
+from bayes_estimators.terms.factor import Factor
+from bayes_estimators.terms.offset import Offset
 
 
 class Block(NamedTuple):
@@ -23,7 +25,7 @@ class Block(NamedTuple):
     name: str  # as users see it
     axes: dict[str, list[str]]  # the labels along each
     is_weight: bool = False
-    is_level: bool = False
+    is_pooled: bool = False
     is_by_output: bool = False  # whether each class has its own
 
     @property
@@ -37,7 +39,7 @@ class Block(NamedTuple):
         return [f"{self.name}[{', '.join(cell)}]" if cell else self.name for cell in cells]
 
 
-@saved_as("description", "names", "family", "terms", "bounds", "y_centre", "y_scale")
+@saved_as("description", "names", "family", "terms", "bounds", "y_centre", "y_scale", "offset")
 @dataclass(frozen=True, eq=False)
 class Description:
     """A family, and the terms that add up to its location and to the logarithm of its scale."""
@@ -48,6 +50,7 @@ class Description:
     bounds: Bounds = field(default_factory=Bounds)
     y_centre: float = 0.0  # of the intercept's prior
     y_scale: float = 1.0  # the unit of y while sampling; sigma, unless a term infers it
+    offset: Offset = field(default_factory=Offset)
 
     @property
     def is_hierarchical(self) -> bool:
@@ -71,7 +74,7 @@ class Description:
 
     def stored_keys(self) -> list[str]:
         """Return the keys of the draws, with the weights and the intercept first."""
-        first = [term.key for term in self.terms if not (term.on_log_scale or term.has_levels)]
+        first = [term.key for term in self.terms if not (term.on_log_scale or term.is_pooled)]
         every = (key for term in self.terms for key in (term.key, *term.scale_keys))
         return list(dict.fromkeys([*first, *every]))
 
@@ -82,28 +85,32 @@ class Description:
             classes = {"class": outputs} if outputs and not term.on_log_scale else {}
             name, axes = term.public_name(term.key, self.names), classes | term.axes(self.names)
             yield Block(
-                term.key, name, axes, term.has_weights, term.has_levels, not term.on_log_scale
+                term.key, name, axes, term.has_weights, term.is_pooled, not term.on_log_scale
             )
             for key in term.scale_keys:
-                yield Block(key, term.public_name(key, self.names), {})
+                yield Block(
+                    key, term.public_name(key, self.names), term.scale_axes(key, self.names)
+                )
 
     def parameter_names(self) -> list[str]:
         """Name every scalar parameter, in the order of `stored_keys`."""
         blocks = {block.key: block for block in self.blocks()}
         return [name for key in self.stored_keys() for name in blocks[key].scalar_names()]
 
-    def learn(self, source: Source, used: Mask) -> Description:
-        """Let each term take what it needs from the training rows in use."""
-        return replace(self, terms=tuple(term.learn(source, used) for term in self.terms))
+    def learn(self, source: Source, weight: Array) -> Description:
+        """Let each term take what it needs from the training rows, and drop any that is empty."""
+        terms = (term.learn(source, weight) for term in self.terms)
+        return replace(self, terms=tuple(term for term in terms if term.size))
 
     def read(self, source: Source) -> Rows:
-        """Validate a table, and split it between the terms and the bounds."""
-        return Rows(tuple(term.read(source) for term in self.terms), *self.bounds.read(source))
+        """Validate a table, and split it between the terms, the bounds and the offset."""
+        values = tuple(term.read(source) for term in self.terms)
+        return Rows(values, *self.bounds.read(source), self.offset.read(source))
 
     def is_new(self, rows: Rows) -> Mask:
         """Mark the rows with a level that the fit didn't see."""
         pairs = zip(self.terms, rows.values, strict=True)
-        marks = [term.new_levels(values) > 0 for term, values in pairs if term.has_levels]
+        marks = [term.new_levels(values) > 0 for term, values in pairs if isinstance(term, Factor)]
         return np.any([np.zeros(len(rows), bool), *marks], axis=0)
 
     @property
@@ -118,9 +125,10 @@ class Description:
 
     def by_column(self, draws: Mapping[str, Array]) -> Array:
         """Return ``(draws, outputs, columns of X)``: each column's weight, or 0 if it has none."""
-        parts = [(term.columns, term.by_column(draws[term.key])) for term in self.terms]
+        parts = [(t.columns, t.by_column(draws[t.key])) for t in self.terms if not t.on_log_scale]
         shape = (len(draws[self.terms[0].key]), self.family.n_outputs, len(self.names))
         result = np.zeros(shape)
+        result[..., self.offset.columns] = 1
         for columns, values in parts:
             if values is not None:
                 if len(columns) == len(self.names):

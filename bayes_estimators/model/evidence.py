@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayes_estimators.arrays import Array
+from bayes_estimators.arrays import Array, Matrix, cut
 from bayes_estimators.data.collinearity import variance_inflation
+from bayes_estimators.data.scaling import RobustUnits
 from bayes_estimators.families.base import Response
 from bayes_estimators.model.basins import log_mass
 from bayes_estimators.model.build import build_model
@@ -15,6 +16,7 @@ from bayes_estimators.model.mode import MAX_MATRIX, Point, inverse_root
 from bayes_estimators.model.specification import Specification
 from bayes_estimators.model.start import find_start, named_values
 from bayes_estimators.model.table import Table
+from bayes_estimators.terms.base import Term
 
 COLLINEAR = 10.0  # the variance inflation factor from which textbooks call a column collinear
 ROWS_PER_WEIGHT = 5.0  # to estimate it unaided (Vittinghoff and McCulloch 2007)
@@ -93,17 +95,38 @@ def _is_pinned(point: Point) -> bool:
 def _collinear_widening(spec: Specification, table: Table) -> tuple[Widening, int]:
     """Return the factors that undo the variance inflation, and how many variables need one."""
     factors, shifts, centred = {}, [np.empty(0)], spec.description.constant() is not None
-    for term, variables, units in zip(spec.terms, table.variables, table.units, strict=True):
-        if term.has_weights and 1 < term.size <= min(len(table.weight) - 1, MAX_MATRIX):
-            inflation = variance_inflation(variables, units, table.weight, centred)
-            collinear = inflation > COLLINEAR
-            if collinear.any():
-                factors[term.key] = np.where(collinear, np.sqrt(inflation), 1.0)
-                # The means obey their near-dependence, and the robust centres need not.
-                gaps = variables @ table.weight / table.weight.sum() - units.centres
-                shifts.append((factors[term.key] * gaps / units.scales)[collinear])
+    for parts in _compared(spec, table):
+        terms, matrices, each = zip(*parts, strict=True)
+        variables = matrices[0] if len(parts) == 1 else np.vstack(matrices)
+        units = RobustUnits(*np.hstack(each))
+        inflation = variance_inflation(variables, units, table.weight, centred)
+        collinear = inflation > COLLINEAR
+        if collinear.any():
+            widened = np.where(collinear, np.sqrt(inflation), 1.0)
+            for term, own in zip(terms, cut(widened, [t.size for t in terms]), strict=True):
+                factors[term.key] = own.max(keepdims=True) if term.has_levels else own
+            # The means obey their near-dependence, and the robust centres need not.
+            gaps = variables @ table.weight / table.weight.sum() - units.centres
+            shifts.append((widened * gaps / units.scales)[collinear])
     shift = np.concatenate(shifts)
     return Widening(1.0, factors, float(np.linalg.norm(shift))), len(shift)
+
+
+def _compared(spec: Specification, table: Table) -> list[list[tuple[Term, Matrix, RobustUnits]]]:
+    """Return the sets of weights within which to seek collinearity: the dense, and each other.
+
+    Categories join the numbers if there is room, since a product with one is collinear with it.
+    """
+
+    def fits(parts: list[tuple[Term, Matrix, RobustUnits]]) -> bool:
+        return 1 < sum(part[0].size for part in parts) <= min(len(table.weight) - 1, MAX_MATRIX)
+
+    every = zip(spec.terms, table.variables, table.units, strict=True)
+    parts = [part for part in every if part[0].has_weights]
+    dense = [part for part in parts if isinstance(part[1], np.ndarray)]
+    others = [[part] for part in parts if not isinstance(part[1], np.ndarray)]
+    sets = [dense if fits(dense) else [part for part in dense if not part[0].has_levels], *others]
+    return [each for each in sets if fits(each) and not all(part[0].has_levels for part in each)]
 
 
 def _widen(

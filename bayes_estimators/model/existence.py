@@ -10,7 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from bayes_estimators.model.mode import Objective, Point, climb
-from bayes_estimators.model.parameters import Parameters, Segment
+from bayes_estimators.model.parameters import Parameters
+from bayes_estimators.model.segment import Segment
 from bayes_estimators.priors.learned import Learned
 from bayes_estimators.priors.noise import Noise
 from bayes_estimators.priors.normal import Normal
@@ -36,7 +37,8 @@ def has_maximum(point: Point) -> bool:
         tuple(Segment.of(segment.shape, flat) for segment in parameters.location),
         (pinned, *parameters.scale[1:]),
     )
-    hypers = [np.full(segment.n_hyper, np.log(_FLAT)) for segment in free.segments]
+    hypers = [np.full(segment.n_hyper, np.log(_FLAT)) for segment in free.location]
+    hypers += point.objective.hypers[len(hypers) :]
     u = np.where(is_sigma, np.log(1e-9 * sigma), point.u)
     objective = Objective(replace(model, parameters=free), hypers, typical=True, tolerance=1e-10)
     return not climb(objective, u).expansion.gradient[is_sigma][0] > 0

@@ -38,6 +38,7 @@ class Layout:
     noise: Array | None  # the log scale's design; None if it is constant
     response: Response[Array]
     weight: Array
+    offset: Array | None
     n_blocks: Indices  # how many hold data
 
 
@@ -89,6 +90,7 @@ def lay_out(likelihood: Likelihood, dtype: type[np.floating]) -> Layout:
         blocked(scale.dense) if scale and varies else None,
         Response._make(None if part is None else blocked(part) for part in likelihood.response),
         blocked(likelihood.weight, repeat_last=False),
+        None if likelihood.offset is None else blocked(likelihood.offset),
         np.array(n_blocks, np.int32),
     )
 

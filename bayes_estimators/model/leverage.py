@@ -71,6 +71,8 @@ def _margins(likelihood: Likelihood, far: Indices, size: int) -> tuple[Indices, 
         contrasts, offsets = likelihood.family.margins(
             likelihood.response.take(row), len(likelihood.mixing)
         )
+        if likelihood.offset is not None:
+            offsets = offsets + contrasts[:, 0] * likelihood.offset[row]
         normals = np.kron(contrasts @ likelihood.mixing, likelihood.location.rows(row[None]))
         padded = np.pad(normals, [(0, 0), (0, size - normals.shape[1])])
         parts.append((np.full(len(offsets), row), padded, offsets))

@@ -27,6 +27,7 @@ class Likelihood:
     mixing: Array  # (n_predictors, n_vectors): the identity's last rows, each plus `shared`
     response: Response[Array]
     weight: Array
+    offset: Array | None = None  # of the only predictor
 
     @property
     def n_vectors(self) -> int:
@@ -89,9 +90,10 @@ class Likelihood:
         return total, scores * self.weight
 
     def _pointwise(self, channels: Array, rows: slice) -> Pointwise[Array]:
+        predictors = np.dot(self.mixing, channels[: self.n_vectors])
         return self.family.pointwise(
             NUMPY,
-            np.dot(self.mixing, channels[: self.n_vectors]),
+            predictors if self.offset is None else predictors + self.offset[rows],
             channels[-1:] if self.scale else 0.0,
             self.response.take(rows),
         )
@@ -140,6 +142,22 @@ class Expansion:
         rows = np.abs(self._bend(np.array([[1.0], [0.0]]))[0])
         totals = np.maximum(location.gram_diagonal(rows), np.finfo(float).tiny)
         return np.array([location.gram_diagonal(rows * z) for z in scale.dense]) / totals
+
+    def by_level(self, start: int, axes: tuple[int, int, int], n_fixed: int) -> tuple[Array, Array]:
+        """Return the curvature within each level of a grouping, and with the first variables.
+
+        The grouping's variables begin at `start`, and `axes` counts its vectors, effects and
+        levels. The results are ``(vectors, effects, effects, levels)`` and ``(vectors, n_fixed,
+        effects * levels)``.
+        """
+        location, (n_vectors, n, n_levels) = self.likelihood.location, axes
+        own = location.sparse[start - len(location.dense) :][: n * n_levels]
+        effects = [own[k * n_levels : (k + 1) * n_levels] for k in range(n)]
+        unit = np.eye(len(self.channels))[..., None]
+        rows = np.abs([self._bend(unit[i])[i] for i in range(n_vectors)])
+        blocks = np.array([[(one * other) @ rows.T for one in effects] for other in effects])
+        crossed = [(own @ (location.dense[:n_fixed] * each).T).T for each in rows]
+        return np.moveaxis(blocks, -1, 0), np.array(crossed)
 
     def dot(self, direction: Array) -> Array:
         """Return ``matrix @ direction``, without forming the matrix."""

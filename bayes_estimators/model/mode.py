@@ -10,7 +10,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from bayes_estimators.arrays import NUMPY, Array
 from bayes_estimators.model.build import Model
 from bayes_estimators.model.likelihood import Expansion
-from bayes_estimators.model.parameters import Segment
+from bayes_estimators.model.segment import Segment
 from bayes_estimators.priors.base import differences, magnitude
 
 FAR = 30.0  # the remoteness from which a row needs special care
@@ -49,7 +49,7 @@ class Point:
             parameters.segments, parameters.split(NUMPY, u[None])[0], objective.hypers, strict=True
         )
         elements = parameters.join([self._elementwise(*part) for part in parts])
-        values, self._slope, self._second, log_prior, *self._prior, self._is_log = elements
+        values, self.slope, self._second, log_prior, *self._prior, self._is_log = elements
         self.expansion = Expansion(likelihood, values)
         self._curved = curved or self.expansion
         self._lift = np.zeros_like(u)
@@ -78,7 +78,7 @@ class Point:
     @functools.cached_property
     def gradient(self) -> Array:
         """The derivatives in the coordinates."""
-        return (self.expansion.gradient + self._lift) * self._slope + self._prior[0]
+        return (self.expansion.gradient + self._lift) * self.slope + self._prior[0]
 
     @functools.cached_property
     def _own_curvature(self) -> Array:
@@ -90,8 +90,8 @@ class Point:
 
     def matrix(self) -> Array:
         """Return the curvature matrix."""
-        result = self._curved.matrix * self._slope
-        result *= self._slope[:, None]
+        result = self._curved.matrix * self.slope
+        result *= self.slope[:, None]
         result[np.diag_indices_from(result)] += self._own_curvature
         return result
 
@@ -101,15 +101,15 @@ class Point:
         With the gradient it locates each coefficient's peak. A borrowed one would miss the peak by
         a fixed distance, which is many standard deviations once sigma is small.
         """
-        return np.abs(self.expansion.diagonal) * self._slope**2
+        return np.abs(self.expansion.diagonal) * self.slope**2
 
     def diagonal(self) -> Array:
         """Return the diagonal of `matrix`."""
-        return np.abs(self._curved.diagonal) * self._slope**2 + self._own_curvature
+        return np.abs(self._curved.diagonal) * self.slope**2 + self._own_curvature
 
     def dot(self, direction: Array) -> Array:
         """Return ``matrix() @ direction`` without forming the matrix."""
-        bend = self._slope * self._curved.dot(self._slope * direction)
+        bend = self.slope * self._curved.dot(self.slope * direction)
         return bend + self._own_curvature * direction
 
     def newton_step(self) -> Array:

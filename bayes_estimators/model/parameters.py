@@ -5,91 +5,16 @@ logarithms of the hierarchical priors' scales.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
 from bayes_estimators.arrays import NUMPY, Array, Mask, Ops, Tensor, cut
 from bayes_estimators.model.constraints import Constraints
-from bayes_estimators.priors.base import Prior
-
-
-class PseudoLikelihood(NamedTuple):
-    """A normal stand-in for each coefficient's likelihood: exp(shift u - precision u^2 / 2).
-
-    It widens with the noise of the rows that inform it. `noise_means`, ``(variables of the log
-    scale, coefficients or 1)``, averages those variables over those rows.
-    """
-
-    precision: Array
-    shift: Array
-    noise_means: Array | None = None
-
-
-@dataclass(frozen=True)
-class Segment:
-    """Coefficients that share a prior.
-
-    Under partial `centring` (Papaspiliopoulos, Roberts and Sköld 2007), what is sampled is each
-    coordinate's distance from where the pseudo-likelihood and the prior would put it, in their
-    standard deviations. That is the centred form where the data dominate and the non-centred form
-    where the prior does, so neither funnel forms. A poor stand-in costs time, never accuracy.
-    """
-
-    shape: tuple[int, int]  # (n_vectors, variables)
-    prior: Prior
-    n_hyper: int
-    centring: PseudoLikelihood | None
-    has_weights: bool
-    is_constant: bool
-
-    @classmethod
-    def of(
-        cls,
-        shape: tuple[int, int],
-        prior: Prior,
-        has_funnel: bool = False,
-        has_weights: bool = False,
-        is_constant: bool = False,
-    ) -> Segment:
-        """Start non-centred, if asked or if the prior is hierarchical."""
-        n_hyper, blank = len(prior.initial_hyper(math.prod(shape))), np.zeros(math.prod(shape))
-        is_partial = (has_funnel or n_hyper > 0) and not prior.is_transformed
-        centring = PseudoLikelihood(blank, blank) if is_partial else None
-        return cls(shape, prior, n_hyper, centring, has_weights, is_constant)
-
-    def given_noise(self, sigma: Any) -> Segment:
-        """Return the segment whose prior is conditional on sigma."""
-        return replace(self, prior=self.prior.given_noise(sigma))
-
-    def conditional[T: Tensor](
-        self, xp: Ops[T], hyper: T, drift: T | None = None
-    ) -> tuple[Any, T, T]:
-        """Return the prior's precision, and the mean and variance under the pseudo-likelihood.
-
-        `drift` is how far the log scale's coefficients have moved since that was fitted.
-        """
-        assert self.centring is not None
-        sharpness: Any = 1.0
-        if drift is not None:
-            sharpness = xp.exp(-2 * xp.sum(drift[..., None] * self.centring.noise_means, axis=1))
-        precision = self.prior.precision(xp, hyper)
-        variance = 1 / (sharpness * self.centring.precision + precision)
-        return precision, sharpness * self.centring.shift * variance, variance
-
-    def unpack[T: Tensor](self, xp: Ops[T], sampled: T, hyper: T, drift: T | None) -> tuple[T, T]:
-        """Return the prior's coordinates, and the log prior density of what was sampled."""
-        if self.centring is None:
-            return sampled, xp.sum(self.prior.log_density(xp, sampled), axis=-1)
-        precision, mean, variance = self.conditional(xp, hyper, drift)
-        u = mean + sampled * xp.sqrt(variance)
-        log_density = self.prior.log_density(xp, u * precision**0.5)
-        total = xp.sum(log_density + 0.5 * xp.log(precision * variance), axis=-1)
-        if self.n_hyper:
-            total = total + xp.sum(self.prior.log_hyperprior(xp, hyper), axis=-1)
-        return u, total
+from bayes_estimators.model.segment import Conditions, PseudoLikelihood, Segment
 
 
 class Unpacked[T: Tensor](NamedTuple):
@@ -106,11 +31,13 @@ class Parameters:
 
     If it `follows_noise`, the pseudo-likelihoods narrow as the noise falls from `fitted_log_scale`,
     the coefficients at which they were fitted. That removes the funnel between noise and weights.
+    Those of varying slopes also follow the coefficients of the first `n_fixed` segments.
     """
 
     location: tuple[Segment, ...]
     scale: tuple[Segment, ...] = ()
     follows_noise: bool = False
+    n_fixed: int = 0
     fitted_log_scale: Array | None = None
     constraints: Constraints | None = None
 
@@ -147,7 +74,9 @@ class Parameters:
 
     def noise[T: Tensor](self, xp: Ops[T], parts: list[T]) -> T | float:
         """Return sigma, ``(batch, 1)``, from each segment's coordinates; 1 if it isn't inferred."""
-        return xp.exp(self._log_scale(xp, parts)[:, :1]) if self.infers_noise else 1.0
+        if not self.infers_noise:
+            return 1.0
+        return xp.exp(self.scale[0].prior.value(xp, parts[len(self.location)]))
 
     def noise_at(self, u: Array) -> float:
         """Return the sigma in one vector of coordinates."""
@@ -190,28 +119,38 @@ class Parameters:
             vectors, log_jacobian = self.constraints.apply(xp, vectors)
             log_jacobians.append(log_jacobian)
         parts, hypers = self.split(xp, vectors)
-        drift, sigma = self._drift(xp, parts), self.noise(xp, parts)
-        coordinates, log_priors = zip(
-            *(
-                segment.given_noise(sigma).unpack(xp, part, hyper, drift)
-                for segment, part, hyper in zip(self.segments, parts, hypers, strict=True)
-            ),
-            strict=True,
-        )
-        return Unpacked(
-            list(coordinates), hypers, sum([*log_priors[1:], *log_jacobians], log_priors[0])
-        )
+        coordinates, log_priors, sigma = list(parts), list(parts), self.noise(xp, parts)
+        for positions, given in self._stages(xp, coordinates):
+            for at in positions:
+                segment = self.segments[at].given_noise(sigma)
+                coordinates[at], log_priors[at] = segment.unpack(xp, parts[at], hypers[at], given)
+        return Unpacked(coordinates, hypers, sum([*log_priors[1:], *log_jacobians], log_priors[0]))
 
     def pack(self, coordinates: list[Array], hypers: list[Array]) -> Array:
         """Undo `unpack`, where there are no constraints."""
-        drift = self._drift(NUMPY, coordinates)
-        parts = []
-        for segment, u, hyper in zip(self.segments, coordinates, hypers, strict=True):
-            if segment.centring is not None:
-                _, mean, variance = segment.conditional(NUMPY, hyper, drift)
-                u = (u - mean) / np.sqrt(variance)
-            parts.append(u)
+        parts = list(coordinates)
+        for positions, given in self._stages(NUMPY, coordinates):
+            for at in positions:
+                parts[at] = self.segments[at].pack(coordinates[at], hypers[at], given)
         return self.join(parts, hypers)
+
+    def _stages[T: Tensor](
+        self, xp: Ops[T], coordinates: list[T]
+    ) -> Iterator[tuple[range, Conditions[T]]]:
+        """Yield some segments, with conditions that read only the coordinates of earlier ones."""
+        yield range(len(self.location), len(self.segments)), Conditions()
+        drift = self._drift(xp, coordinates)
+        yield range(self.n_fixed), Conditions(drift)
+        yield (
+            range(self.n_fixed, len(self.location)),
+            Conditions(drift, self.fixed(xp, coordinates)),
+        )
+
+    def fixed[T: Tensor](self, xp: Ops[T], coordinates: list[T]) -> T | None:
+        """Return the coefficients of the first segments, ``(batch, vectors, variables)``."""
+        pairs = zip(self.location[: self.n_fixed], coordinates, strict=False)
+        parts = [xp.reshape(part.prior.value(xp, u), (-1, *part.shape)) for part, u in pairs]
+        return xp.concat(parts, axis=-1) if parts else None
 
     def values[T: Tensor](self, xp: Ops[T], coordinates: list[T]) -> list[T]:
         """Map each segment's coordinates to its coefficients."""
@@ -229,10 +168,11 @@ class Parameters:
             means = list(cut(noise_means, widths))
         segments = tuple(
             replace(segment, centring=segment.centring and PseudoLikelihood(part[1], part[2], mean))
-            for segment, part, mean in zip(self.location, parts, means, strict=False)
+            for segment, part, mean in zip_longest(self.segments, parts, means)
         )
         log_scale = self._log_scale(NUMPY, parts)[:1] if self.follows_noise else None
-        return replace(self, location=segments, fitted_log_scale=log_scale)
+        location, scale = segments[: len(widths)], segments[len(widths) :]
+        return replace(self, location=location, scale=scale, fitted_log_scale=log_scale)
 
     def _log_scale[T: Tensor](self, xp: Ops[T], parts: list[T]) -> T:
         pairs = zip(self.scale, parts[len(self.location) :], strict=True)

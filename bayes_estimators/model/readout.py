@@ -6,14 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_estimators.arrays import NUMPY, Array, cut
+from bayes_estimators.model.correlated import CorrelatedSegment
 from bayes_estimators.model.description import Description
-from bayes_estimators.model.parameters import Parameters, Segment, Unpacked
+from bayes_estimators.model.parameters import Parameters, Unpacked
+from bayes_estimators.model.segment import Segment
 from bayes_estimators.priors.base import Prior
+from bayes_estimators.priors.correlated import Correlated
 from bayes_estimators.terms.base import Draws, Term
 
 
 class Span(NamedTuple):
-    """The terms that one segment of the vector stands for: one, or the intercept and weights."""
+    """The terms that one segment of the vector stands for: one, or some that share a prior."""
 
     terms: tuple[Term, ...]
     prior: Prior
@@ -22,8 +25,9 @@ class Span(NamedTuple):
     def segment(self, n_vectors: int, has_funnel: bool = False) -> Segment:
         """Return that segment."""
         last = self.terms[-1]
-        size = last.size if self.axes is None else self.axes.shape[1]
-        return Segment.of(
+        size = sum(term.size for term in self.terms) if self.axes is None else self.axes.shape[1]
+        kind = CorrelatedSegment if isinstance(self.prior, Correlated) else Segment
+        return kind.of(
             (n_vectors, size), self.prior, has_funnel, last.has_weights, last.is_constant
         )
 
@@ -51,15 +55,14 @@ class Readout:
         ):
             if span.axes is not None:
                 u = _rotate_back(segment, span.axes, u, hyper, rng)
-            log_prior += _top_level_log_density(segment.prior.given_noise(sigma), u, hyper)
+            log_prior += segment.prior.given_noise(sigma).log_top_level(u, hyper)
             sampled = segment.prior.value(NUMPY, u).reshape(len(u), segment.shape[0], -1)
             last = span.terms[-1]
             sampled = sampled if last.on_log_scale else self.basis @ sampled
             parts = cut(sampled, [term.size for term in span.terms])
             for term, part in zip(span.terms, parts, strict=True):
                 draws[term.key] = term.from_sampled(part, description.y_scale)
-            for key, log_scale in zip(last.scale_keys, hyper.T, strict=False):
-                draws[key] = last.scale_unit * np.exp(log_scale)
+            draws |= last.scales_from(hyper)
         draws = self._shifted(draws, 1)
         return {key: draws[key] for key in description.stored_keys()}, log_prior
 
@@ -95,9 +98,3 @@ def _rotate_back(
     free = free.reshape(-1, n_variables)
     free += (along - free @ axes) @ axes.T
     return free.reshape(len(u), -1)
-
-
-def _top_level_log_density(prior: Prior, u: Array, hyper: Array) -> Array:
-    if n_shared := len(prior.scale_names):
-        return (prior.log_hyperprior(NUMPY, hyper) - hyper)[:, :n_shared].sum(axis=1)
-    return (prior.log_density(NUMPY, u) - prior.log_jacobian(NUMPY, u)).sum(axis=1)

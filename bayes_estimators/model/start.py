@@ -8,8 +8,10 @@ from scipy import special
 
 from bayes_estimators.arrays import NUMPY, Array
 from bayes_estimators.model.build import Model
+from bayes_estimators.model.correlated import CorrelatedSegment, Coupling
 from bayes_estimators.model.mode import Objective, Point, climb
-from bayes_estimators.model.parameters import Parameters, Segment, Unpacked
+from bayes_estimators.model.parameters import Parameters, Unpacked
+from bayes_estimators.model.segment import Segment
 from bayes_estimators.terms.base import Draws
 
 
@@ -36,7 +38,7 @@ def _alternate(objective: Objective, u: Array) -> Point:
     point = climb(objective, u)
     for _ in range(2 * objective.model.parameters.is_hierarchical):
         segments = zip(centred_at(point).given_noise(point.u), point.objective.hypers, strict=True)
-        hypers = [fit_shared_scale(segment, hyper)[0] for segment, hyper in segments]
+        hypers = [fit_hyper(segment, hyper)[0] for segment, hyper in segments]
         point = climb(replace(objective, hypers=hypers), point.u)
     return point
 
@@ -63,26 +65,36 @@ def centred_at(point: Point) -> Parameters:
         return parameters
     varies = parameters.follows_noise and not all(part.is_constant for part in parameters.scale)
     means = point.expansion.noise_means() if varies else None
-    return parameters.centred(point.u, point.expansion.gradient, point.likelihood_diagonal(), means)
+    gradient = point.expansion.gradient
+    parameters = parameters.centred(point.u, gradient, point.likelihood_diagonal(), means)
+    parts, location = parameters.split(NUMPY, np.stack([point.u, gradient]))[0], []
+    fixed, start = parameters.fixed(NUMPY, [part[:1] for part in parts]), 0
+    for segment, (u, slope) in zip(parameters.location, parts, strict=False):
+        if isinstance(segment, CorrelatedSegment):
+            n_fixed = 0 if fixed is None else fixed.shape[-1]
+            blocks, crossed = point.expansion.by_level(start, segment.axes, n_fixed)
+            coupling = None if fixed is None else Coupling(crossed, fixed[0])
+            segment = segment.fitted(u, slope, blocks, coupling)
+        location.append(segment)
+        start += segment.shape[1]
+    return replace(parameters, location=tuple(location))
 
 
-def fit_shared_scale(segment: Segment, hyper: Array) -> tuple[Array, Array]:
-    """Refit the first scale with the coefficients integrated out under their pseudo-likelihood.
+def fit_hyper(segment: Segment, hyper: Array) -> tuple[Array, Array]:
+    """Refit the scales in turn, with the coefficients integrated out under their pseudo-likelihood.
 
     Returns the new `hyper` and a guess at each element's posterior standard deviation.
     """
     hyper, spreads = hyper.copy(), np.ones_like(hyper)
-    if segment.centring is None or not segment.n_hyper:
-        return hyper, spreads
-    for half_width in (12.0, 3.0, 0.5):
-        grid = np.tile(hyper, (49, 1))
-        grid[:, 0] += np.linspace(-half_width, half_width, len(grid))
-        precision, centre, variance = segment.conditional(NUMPY, grid)
-        marginal = (np.log(precision * variance) + centre * segment.centring.shift).sum(axis=1) / 2
-        share = special.softmax(marginal + segment.prior.log_hyperprior(NUMPY, grid)[:, 0])
-        hyper[0] = share @ grid[:, 0]
-        spacing = grid[1, 0] - grid[0, 0]
-        spreads[0] = np.sqrt(share @ (grid[:, 0] - hyper[0]) ** 2 + spacing**2 / 12)
-        if spreads[0] > spacing:
-            break
+    for at in range(segment.prior.n_fitted):
+        for half_width in (12.0, 3.0, 0.5):
+            grid = np.tile(hyper, (49, 1))
+            grid[:, at] += np.linspace(-half_width, half_width, len(grid))
+            log_prior = segment.prior.log_hyperprior(NUMPY, grid)[:, at]
+            share = special.softmax(segment.log_marginal(grid) + log_prior)
+            hyper[at] = share @ grid[:, at]
+            spacing = grid[1, at] - grid[0, at]
+            spreads[at] = np.sqrt(share @ (grid[:, at] - hyper[at]) ** 2 + spacing**2 / 12)
+            if spreads[at] > spacing:
+                break
     return hyper, np.minimum(spreads, 1.0)

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from bayes_estimators.arrays import Array, Indices, Matrix, chunks
 from bayes_estimators.data.rows import Rows, distinct_rows
-from bayes_estimators.data.scaling import RobustUnits
+from bayes_estimators.data.scaling import RobustUnits, robust_units
 from bayes_estimators.families.base import Response
 from bayes_estimators.model.description import Description
 from bayes_estimators.terms.base import Term
@@ -23,6 +23,7 @@ class Table:
     weight: Array
     y_centre: float
     y_spread: float
+    offset: Array | None = None  # unless the response has taken it in
 
     @classmethod
     def of(cls, description: Description, rows: Rows, y: Array, weight: Array) -> Table:
@@ -32,8 +33,13 @@ class Table:
         variables = [_variables(*pair, kept) for pair in zip(terms, rows.values, strict=True)]
         units = [t.measure(v, weight, centred) for t, v in zip(terms, variables, strict=True)]
         response = Response(y, rows.lower, rows.upper).take(kept)
-        y_units = description.family.units(response, weight, centred)
-        return cls(tuple(variables), tuple(units), response, weight, *y_units)
+        family, offset = description.family, None
+        if rows.offset is not None:
+            response, offset = family.less_offset(response, rows.offset[kept])
+        centre, spread = family.units(response, weight, centred)
+        if offset is not None and centred:
+            centre -= float(robust_units(offset[None], weight, True).centres[0])
+        return cls(tuple(variables), tuple(units), response, weight, centre, spread, offset)
 
 
 def _variables(term: Term, values: Matrix, kept: Indices) -> Matrix:
@@ -44,7 +50,7 @@ def _variables(term: Term, values: Matrix, kept: Indices) -> Matrix:
         np.count_nonzero(design) if isinstance(design, np.ndarray) else design.count_nonzero()
     )
     is_sparse = term.has_weights and n * p > 2**19 and 16 * n_filled < design.shape[0] * p
-    if is_sparse or term.has_levels:
+    if is_sparse or term.is_grouping:
         return sparse.csr_array(design, dtype=np.float64)[kept].T.tocsr()
     dense = np.empty((p, n))
     for chunk in chunks(n, p, 2**15):

@@ -1,5 +1,6 @@
 """Intervals of the weights."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,7 +9,7 @@ import numpy as np
 from bayes_estimators.arrays import Array
 from bayes_estimators.checks import check_count
 from bayes_estimators.inspection.table import reported, summary
-from bayes_estimators.plots.base import Display, percent
+from bayes_estimators.plots.base import Display, draw_intervals, percent
 
 
 @dataclass(eq=False)
@@ -18,7 +19,7 @@ class CoefficientDisplay(Display):
     Attributes
     ----------
     names : list of str
-        The features, led by the class if there are three or more.
+        The features and the levels of categories, with the class if there are three or more.
     mean : ndarray of shape (n_weights,)
         Per unit of each feature, as the estimator sees it.
     inner, outer : ndarray of shape (n_weights, 2)
@@ -78,13 +79,14 @@ class CoefficientDisplay(Display):
         check_count("max_weights", max_weights, 1)
         options: dict[str, Any] = {"odds_ratios": odds_ratios, "reference_class": reference_class}
         tables = [summary(estimator, coverage=share, **options) for share in (0.5, coverage)]
-        kept = np.flatnonzero(reported(estimator, **options, group_levels=False).is_weight)
+        scalars = reported(estimator, **options, group_levels=False)
+        kept = np.flatnonzero(scalars.is_weight)
         if not len(kept):
             raise ValueError("The model has no features, so no weights to plot. Use TraceDisplay.")
         inner, outer = (table[["lower", "upper"]].to_numpy() for table in tables)
         low, high = (np.log(inner[kept]) if odds_ratios else inner[kept]).T
         kept = np.sort(kept[np.argsort(-np.abs(low + high) / (high - low))[:max_weights]])
-        names = [name.partition("[")[2][:-1] for name in tables[0].index[kept]]
+        names = [re.sub(r"^coef_|^coef\[(.*)\]$", r"\1", scalars.names[at]) for at in kept]
         mean = tables[0]["mean"].to_numpy()
         return cls(names, mean[kept], inner[kept], outer[kept], coverage, odds_ratios).plot(ax)
 
@@ -92,13 +94,7 @@ class CoefficientDisplay(Display):
         return {"figsize": (6.4, 1.2 + 0.26 * len(self.names))}
 
     def _draw(self, ax: Any) -> Any:
-        positions = np.arange(len(self.names))
-        ax.axvline(float(self.odds_ratios), color="0.6", linewidth=1)
-        ax.hlines(positions, *self.outer.T, color="C0", linewidth=1.2)
-        ax.hlines(positions, *self.inner.T, color="C0", linewidth=4)
-        ax.plot(self.mean, positions, "o", color="C0", markerfacecolor="white", markersize=5)
-        ax.set_yticks(positions, self.names, parse_math=False)
-        ax.set_ylim(len(positions) - 0.4, -0.6)
+        draw_intervals(ax, self.names, self.mean, self.inner, self.outer, float(self.odds_ratios))
         if self.odds_ratios:
             ax.set_xscale("log")
             ax.xaxis.set_major_formatter("{x:g}")

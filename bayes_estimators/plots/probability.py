@@ -12,7 +12,7 @@ from bayes_estimators.estimators.reading import selection_of
 from bayes_estimators.families.logistic import ClassFamily
 from bayes_estimators.inspection.wrappers import posterior_of, rows_of, unwrap
 from bayes_estimators.plots.base import Display, percent
-from bayes_estimators.plots.sweep import for_population, sweep
+from bayes_estimators.plots.sweep import as_steps, for_population, place_levels, sweep
 
 
 @dataclass(eq=False)
@@ -39,6 +39,8 @@ class ProbabilityDisplay(Display):
         The column and y, drawn as a row of ticks for each class.
     population : bool
         Whether the model has groups, so that the curves are those of a new group.
+    is_categorical : bool
+        Whether the grid holds the levels of a category.
     ax_, figure_ : matplotlib axes and figure
         Where it was drawn.
 
@@ -53,13 +55,14 @@ class ProbabilityDisplay(Display):
     """
 
     feature_name: str
-    grid: Array
+    grid: Labels
     classes: Labels
     probabilities: Array
     interval: Array
     coverage: float
-    data: tuple[Array, Labels] | None = None
+    data: tuple[Labels, Labels] | None = None
     population: bool = False
+    is_categorical: bool = False
 
     @classmethod
     def from_estimator(
@@ -83,7 +86,7 @@ class ProbabilityDisplay(Display):
         y : array-like of shape (n_samples,), default=None
             Labels, to mark where each class was seen.
         feature : int or str, default=0
-            The position or name of a numeric column of X.
+            The position or name of a column of X: numbers, or a category.
         coverage : float, default=0.9
             The posterior probability of each band.
         ax : matplotlib axes, default=None
@@ -98,23 +101,31 @@ class ProbabilityDisplay(Display):
         if not isinstance(family, ClassFamily):
             raise ValueError("ProbabilityDisplay needs a classifier. Use RegressionDisplay.")
         check_consistent_length(X, y)
-        name, observed, grid, table = sweep(X, feature)
+        name, observed, grid, table, is_categorical = sweep(estimator, X, feature)
         rows, population = for_population(posterior.description, rows_of(estimator, table))
         mean = posterior.predictor(selection, rows).map(rows, family.mean)
         by_draw = posterior.draw_predictor(selection.n_draws)
         interval = by_draw.map(rows, lambda chunk: family.interval(chunk, tail))
         data = None if y is None else (observed, family.check(y))
-        return cls(name, grid, family.classes, mean, interval, coverage, data, population).plot(ax)
+        curves = (name, grid, family.classes, mean, interval, coverage)
+        return cls(*curves, data, population, is_categorical).plot(ax)
 
     def _draw(self, ax: Any) -> Any:
-        binary = len(self.classes) == 2
+        binary, observed = (
+            len(self.classes) == 2,
+            np.empty(0) if self.data is None else self.data[0],
+        )
+        if self.is_categorical:
+            observed = place_levels(ax, self.grid, observed)
         for index, label in enumerate(self.classes):
             color = ("0.45", "C0")[index] if binary else f"C{index}"
             if index or not binary:
-                ax.plot(self.grid, self.probabilities[:, index], color=color, label=str(label))
-                ax.fill_between(self.grid, *self.interval[:, index].T, color=color, alpha=0.2, lw=0)
+                columns = [self.probabilities[:, index], *self.interval[:, index].T]
+                x, columns = as_steps(columns) if self.is_categorical else (self.grid, columns)
+                ax.plot(x, columns[0], color=color, label=str(label))
+                ax.fill_between(x, *columns[1:], color=color, alpha=0.2, lw=0)
             if self.data is not None:
-                seen = self.data[0][self.data[1] == label]
+                seen = observed[self.data[1] == label]
                 height = 1.03 if binary and index else -0.03 * (index + 1)
                 ax.plot(seen, np.full(len(seen), height), "|", color=color, alpha=0.3, ms=5)
         subject = f"P({self.classes[1]})" if binary else "probability"

@@ -12,7 +12,7 @@ from bayes_estimators.estimators.reading import selection_of
 from bayes_estimators.families.regression import RegressionFamily
 from bayes_estimators.inspection.wrappers import posterior_of, rows_of, unwrap
 from bayes_estimators.plots.base import Display, percent
-from bayes_estimators.plots.sweep import for_population, sweep
+from bayes_estimators.plots.sweep import as_steps, for_population, place_levels, sweep
 
 
 @dataclass(eq=False)
@@ -38,6 +38,8 @@ class RegressionDisplay(Display):
     population : bool
         Whether the model has groups, so that the lines are the population's, and the mean and the
         band are those of a new group.
+    is_categorical : bool
+        Whether the grid holds the levels of a category.
     ax_, figure_ : matplotlib axes and figure
         Where it was drawn.
 
@@ -52,14 +54,15 @@ class RegressionDisplay(Display):
     """
 
     feature_name: str
-    grid: Array
+    grid: Labels
     mean: Array
     lines: Array
     interval: Array
     coverage: float
     bounds: list[Array]
-    data: tuple[Array, Labels] | None = None
+    data: tuple[Labels, Labels] | None = None
     population: bool = False
+    is_categorical: bool = False
 
     @classmethod
     def from_estimator(
@@ -86,7 +89,7 @@ class RegressionDisplay(Display):
         y : array-like of shape (n_samples,), default=None
             Outcomes to scatter. They vary with the other columns too, which the band doesn't.
         feature : int or str, default=0
-            The position or name of a numeric column of X.
+            The position or name of a column of X: numbers, or a category.
         coverage : float, default=0.9
             The predictive probability of the band.
         n_lines : int, default=20
@@ -104,7 +107,7 @@ class RegressionDisplay(Display):
             raise ValueError("RegressionDisplay needs a regressor. Use ProbabilityDisplay.")
         check_count("n_lines", n_lines, 0)
         check_consistent_length(X, y)
-        name, observed, grid, table = sweep(X, feature)
+        name, observed, grid, table, is_categorical = sweep(estimator, X, feature)
         rows, population = for_population(posterior.description, rows_of(estimator, table))
         by_draw = posterior.draw_predictor(selection.n_draws).at_population()
         lines = by_draw.chunk(rows, slice(None)).location[:, 0].T
@@ -119,21 +122,27 @@ class RegressionDisplay(Display):
             [b for b in (rows.lower, rows.upper) if b is not None and np.isfinite(b).any()],
             None if y is None else (observed, family.check(y)),
             population,
+            is_categorical,
         ).plot(ax)
 
     def _draw(self, ax: Any) -> Any:
+        x, observed = self.grid, None if self.data is None else self.data[0]
+        columns = [*self.interval.T, self.mean, *self.lines, *self.bounds]
+        if self.is_categorical:
+            observed, (x, columns) = place_levels(ax, x, observed), as_steps(columns)
+        low, high, mean, *curves = columns
         if self.data is not None:
-            ax.scatter(*self.data, s=7, color="0.45", alpha=0.5, linewidths=0, label="data")
+            style = {"s": 7, "color": "0.45", "alpha": 0.5, "linewidths": 0}
+            ax.scatter(observed, self.data[1], label="data", **style)
         band = f"{percent(self.coverage)} predictive interval"
         band += ", new group" if self.population else ""
-        ax.fill_between(self.grid, *self.interval.T, color="C0", alpha=0.18, lw=0, label=band)
-        for index, line in enumerate(self.lines):
+        ax.fill_between(x, low, high, color="C0", alpha=0.18, lw=0, label=band)
+        for index, line in enumerate(curves[: len(self.lines)]):
             label = None if index else "population lines" if self.population else "posterior lines"
-            ax.plot(self.grid, line, color="C1", alpha=0.4, linewidth=0.8, label=label)
-        ax.plot(self.grid, self.mean, color="C0", linewidth=2.2, label="mean of observed y")
-        for index, bound in enumerate(self.bounds):
-            label = None if index else "bounds"
-            ax.plot(self.grid, bound, "--", color="0.2", linewidth=1, label=label)
+            ax.plot(x, line, color="C1", alpha=0.4, linewidth=0.8, label=label)
+        ax.plot(x, mean, color="C0", linewidth=2.2, label="mean of observed y")
+        for index, bound in enumerate(curves[len(self.lines) :]):
+            ax.plot(x, bound, "--", color="0.2", linewidth=1, label=None if index else "bounds")
         ax.set(xlabel=self.feature_name, ylabel="y", xmargin=0)
         ax.legend(fontsize="small")
         return ax.figure

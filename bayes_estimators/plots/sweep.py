@@ -9,55 +9,86 @@ import numpy as np
 from scipy import sparse
 
 from bayes_estimators.arrays import Array, Labels
+from bayes_estimators.data.levels import examples
 from bayes_estimators.data.rows import Rows
 from bayes_estimators.data.tables import as_table, column_names, column_values, find_columns
+from bayes_estimators.inspection.wrappers import label_columns
 from bayes_estimators.model.description import Description
 
 N_POINTS = 200
+_AXIS_CHARACTERS = 70  # that fit side by side
 
 
 class Sweep(NamedTuple):
-    """One column's name and values, a grid over its range, and a row of X for each grid point."""
+    """One column's name and values, a grid over its range or levels, and a row for each point."""
 
     name: str
-    observed: Array
-    grid: Array
+    observed: Labels
+    grid: Labels
     rows: Any
+    is_categorical: bool
 
 
-def sweep(X: Any, feature: int | str) -> Sweep:
+def sweep(model: Any, X: Any, feature: int | str) -> Sweep:
     """Vary `feature`, and hold each other column at its median or its commonest label."""
     X = as_table(X, None, mixed=True)
-    frame = nw.from_native(X, eager_only=True) if hasattr(X, "columns") else None
     keys = column_names(X)
     names = list(map(str, keys))
     found = find_columns("feature", feature, names)
     if len(found) != 1:
         raise ValueError(f"feature must be one column's name or position; got {feature!r}.")
-    source = X.tocsc() if sparse.issparse(X) else X
-    observed = _numbers(column_values(source, found[0]))
-    if observed is None or not np.isfinite(observed).any():
-        raise ValueError(f"Column {names[found[0]]!r} holds no numbers. Set feature to another.")
-    finite = observed[np.isfinite(observed)]
-    grid = np.unique(finite)
-    if len(grid) > 2:  # an encoder may know only the values that occur
-        grid = grid if _are_codes(grid) else np.linspace(grid[0], grid[-1], N_POINTS)
-    typical = [_typical(column_values(source, index)) for index in range(len(keys))]
-    if frame is not None:  # taking rows of the frame keeps each column's dtype
-        parts = [frame[:, index][[row] * len(grid)] for index, row in enumerate(typical)]
-        parts[found[0]] = nw.new_series("", grid, backend=frame.implementation)
+    source, at = X.tocsc() if sparse.issparse(X) else X, found[0]
+    labels, picked = column_values(source, at), None
+    numbers = None if at in label_columns(model, X) else _numbers(labels)
+    if numbers is not None and np.isfinite(numbers).any():
+        grid: Labels = np.unique(numbers[np.isfinite(numbers)])
+        if len(grid) > 2 and not _are_codes(grid):  # an encoder may know only those that occur
+            grid = np.linspace(grid[0], grid[-1], N_POINTS)
+    else:
+        grid, picked = examples(labels)
+        if not 0 < len(grid) <= N_POINTS:
+            raise ValueError(
+                f"Column {names[at]!r} holds no numbers, and {len(grid):,} labels; from 1 to "
+                f"{N_POINTS} can be drawn. Set feature to another, or pass fewer rows."
+            )
+    taken = [[_typical(column_values(source, index))] * len(grid) for index in range(len(keys))]
+    taken[at] = taken[at] if picked is None else picked.tolist()
+    if hasattr(X, "columns"):  # taking rows of the frame keeps each column's dtype
+        frame = nw.from_native(X, eager_only=True)
+        parts = [frame[:, index][each] for index, each in enumerate(taken)]
+        if picked is None:
+            parts[at] = nw.new_series("", grid, backend=frame.implementation)
         columns = {key: nw.maybe_reset_index(part) for key, part in zip(keys, parts, strict=True)}
         rows = nw.from_dict(columns, backend=frame.implementation).to_native()
     else:
-        held = [
-            column_values(source, index)[[row] * len(grid)] for index, row in enumerate(typical)
-        ]
-        held[found[0]] = grid
+        held = [column_values(source, index)[each] for index, each in enumerate(taken)]
+        held[at] = grid
         rows = type(X)(np.column_stack(held)) if sparse.issparse(X) else np.column_stack(held)
-    return Sweep(names[found[0]], observed, grid, rows)
+    observed = labels if numbers is None else numbers
+    return Sweep(names[at], observed, grid, rows, picked is not None)
 
 
-def _are_codes(values: Array) -> bool:
+def place_levels(ax: Any, levels: Labels, observed: Labels | None) -> Array:
+    """Label the horizontal axis with a category, and return places for its rows, spread apart."""
+    import pandas as pd
+
+    ax.set_xticks(range(len(levels)), map(str, levels), parse_math=False)
+    ax.set_xlim(-0.5, len(levels) - 0.5)
+    if sum(len(str(level)) + 2 for level in levels) > _AXIS_CHARACTERS:
+        ax.tick_params(axis="x", rotation=90)
+    codes = pd.Index(levels).get_indexer([] if observed is None else observed)
+    return np.where(codes < 0, np.nan, codes) + np.random.default_rng(0).uniform(
+        -0.3, 0.3, len(codes)
+    )
+
+
+def as_steps(curves: list[Array]) -> tuple[Array, list[Array]]:
+    """Return the points that draw each level's value as a bar, with a gap before the next."""
+    x = np.add.outer(np.arange(len(curves[0])), [-0.35, 0.35, np.nan]).ravel()
+    return x, [np.repeat(curve, 3) for curve in curves]
+
+
+def _are_codes(values: Labels) -> bool:
     return len(values) <= N_POINTS and bool((np.diff(values) == 1).all())
 
 
@@ -89,6 +120,9 @@ def for_population(description: Description, rows: Rows) -> tuple[Rows, bool]:
     A typical value of such a column is one arbitrary level.
     """
     pairs = zip(description.terms, rows.values, strict=True)
-    held = [term.has_levels and (values == values[0]).all() for term, values in pairs]
-    values = (np.full_like(v, -1) if new else v for v, new in zip(rows.values, held, strict=True))
+    held = [term.is_grouping and (values[:, 0] == values[0, 0]).all() for term, values in pairs]
+    values = (
+        np.c_[np.full(len(v), -1), v[:, 1:]] if new else v
+        for v, new in zip(rows.values, held, strict=True)
+    )
     return replace(rows, values=tuple(values)), any(held)

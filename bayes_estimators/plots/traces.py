@@ -8,7 +8,7 @@ import numpy as np
 from bayes_estimators.arrays import Array
 from bayes_estimators.inspection.parameters import scalars_of
 from bayes_estimators.inspection.wrappers import posterior_of
-from bayes_estimators.plots.base import Display
+from bayes_estimators.plots.base import Display, grid_of
 
 _DEFAULT_ROWS = 6
 
@@ -77,13 +77,7 @@ class TraceDisplay(Display):
         return {"figsize": size, **grid}
 
     def _draw(self, ax: Any) -> Any:
-        shape = (len(self.names), 2)
-        if np.ndim(ax) == 0:
-            ax.set_axis_off()
-            ax = ax.get_subplotspec().subgridspec(*shape, width_ratios=(1, 2)).subplots()
-        if np.size(ax) != 2 * len(self.names):
-            raise ValueError(f"ax must be one axes, or have shape {shape}; got {np.shape(ax)}.")
-        self.ax_ = np.reshape(ax, shape)
+        self.ax_ = grid_of(ax, (len(self.names), 2), width_ratios=(1, 2))
         divergences = np.nonzero(self.diverging)[1]
         for (left, right), name, chains in zip(self.ax_, self.names, self.draws, strict=True):
             left.plot(*_densities(chains), linewidth=1)

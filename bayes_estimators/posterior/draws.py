@@ -1,6 +1,6 @@
 """What a fit leaves: the model's description, its draws, and the point estimates made from them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from bayes_estimators.posterior.predictor import Predictor
 from bayes_estimators.posterior.training import Training
 from bayes_estimators.saving import saved_as
 from bayes_estimators.terms.base import Draws
+from bayes_estimators.terms.factor import Factor
 
 
 class Selection(NamedTuple):
@@ -102,13 +103,17 @@ class Posterior(Mapping[str, Array]):
             }
         return self._cache[key]
 
-    def point_by_column(self, selection: Selection) -> Array:
-        """Return the same of `Description.by_column`, which isn't linear in the draws."""
+    def point_of(self, function: Callable[[Draws], Array], selection: Selection) -> Array:
+        """Return the same of a function that isn't linear in the draws."""
         if selection.prediction == "map":
-            return self.description.by_column(self.point(selection))
+            return function(self.point(selection))
+        return self._average(function(self.draws), selection)
+
+    def point_by_column(self, selection: Selection) -> Array:
+        """Return `point_of` for `Description.by_column`."""
         key = ("by column", *selection[:2])
         if key not in self._cache:
-            self._cache[key] = self._average(self.description.by_column(self.draws), selection)
+            self._cache[key] = self.point_of(self.description.by_column, selection)
         return self._cache[key]
 
     def _average(self, values: Array, selection: Selection) -> Array:
@@ -136,14 +141,23 @@ class Posterior(Mapping[str, Array]):
         key = (selection, integrate, shift is None)
         cached_key, predictor = self._cache.get("predictor", (None, None))
         if cached_key != key:
-            predictor = Predictor.of(self.description, self._selected(selection), integrate, shift)
+            predictor = Predictor.of(self.description, *self._selected(selection), integrate, shift)
             self._cache["predictor"] = key, predictor
         return predictor
 
-    def _selected(self, selection: Selection) -> Draws:
-        if selection.prediction != "average":
-            return self.point(selection)
-        if selection.n_draws is None or selection.n_draws >= self.n_draws:
-            return self.draws
-        index = np.linspace(0, self.n_draws - 1, selection.n_draws).round().astype(int)
-        return {name: values[index] for name, values in self.draws.items()}
+    def _selected(self, selection: Selection) -> tuple[Draws, Draws]:
+        """Return the selected draws, and the populations of new levels that go with them."""
+        if selection.prediction == "map":
+            return self.point(selection), self._populations(self.point(selection))
+        if selection.prediction == "kde_map":  # they aren't linear in the draws
+            every = self._populations(self.draws)
+            return self.point(selection), {k: self._average(v, selection) for k, v in every.items()}
+        draws = self.draws
+        if selection.n_draws is not None and selection.n_draws < self.n_draws:
+            index = np.linspace(0, self.n_draws - 1, selection.n_draws).round().astype(int)
+            draws = {name: values[index] for name, values in draws.items()}
+        return draws, self._populations(draws)
+
+    def _populations(self, draws: Draws) -> Draws:
+        factors = (term for term in self.description.terms if isinstance(term, Factor))
+        return {term.key: term.population(draws, self.description.y_scale) for term in factors}

@@ -9,7 +9,7 @@ import numpy as np
 import sklearn
 from scipy import special
 
-from bayes_estimators.arrays import CACHE_CELLS, NUMPY, Array, Indices, Matrix, chunks, log_sum_exp
+from bayes_estimators.arrays import CACHE_CELLS, NUMPY, Array, Matrix, chunks, log_sum_exp
 from bayes_estimators.data.design import linear_predictor
 from bayes_estimators.data.rows import Rows
 from bayes_estimators.families.base import Chunk
@@ -17,6 +17,7 @@ from bayes_estimators.model.description import Description
 from bayes_estimators.runtime.memory import keep_freed_memory
 from bayes_estimators.runtime.threads import single_threaded_blas
 from bayes_estimators.terms.base import Draws, Term
+from bayes_estimators.terms.factor import Factor
 
 _TEMPORARIES = 32  # arrays of a chunk's size that a family may hold at once
 _NEW_LEVEL_POINTS = 512  # at least this many stand for the distribution of an unseen level
@@ -33,23 +34,31 @@ class Predictor:
     description: Description
     weights: Array  # (variables of the location, predictors, draws)
     noise_weights: Array  # (variables of the log scale, 1, draws)
-    scales: Draws  # of the priors
-    # By term, (outputs, draws): evenly spread normal numbers that all its unseen levels share,
-    # which suits whatever describes one row at a time.
+    populations: Draws  # by term, from `Factor.population`
+    # By term, (outputs, effects, draws): evenly spread normal numbers that all its unseen levels
+    # share, which suits whatever describes one row at a time.
     strata: dict[str, Array]
     shift: Array | None = None  # of each predictor
     level_seed: int | None = None  # gives each unseen level effects of its own instead
 
     @classmethod
     def of(
-        cls, description: Description, draws: Draws, integrate: bool, shift: Array | None
+        cls,
+        description: Description,
+        draws: Draws,
+        populations: Draws,
+        integrate: bool,
+        shift: Array | None,
     ) -> Predictor:
         """Arrange the draws. With `integrate`, a few are repeated to cover an unseen level."""
         family, terms = description.family, description.terms
         n_draws = len(draws[terms[0].key])
         if integrate and n_draws < _NEW_LEVEL_POINTS:
             repeats = -(-_NEW_LEVEL_POINTS // n_draws)
-            draws = {key: np.repeat(values, repeats, axis=0) for key, values in draws.items()}
+            draws, populations = (
+                {key: np.repeat(values, repeats, axis=0) for key, values in part.items()}
+                for part in (draws, populations)
+            )
             n_draws *= repeats
 
         def stacked(on_log_scale: bool, n_outputs: int) -> Array:
@@ -58,13 +67,18 @@ class Predictor:
             return np.dstack([np.empty((n_draws, n_outputs, 0)), *parts]).transpose(1, 2, 0)
 
         rng, normal = np.random.default_rng(0), special.ndtri((np.arange(n_draws) + 0.5) / n_draws)
-        strata = np.tile(normal, (family.n_outputs, 1))
+        shapes = {
+            term.key: (1 if term.on_log_scale else family.n_outputs, term.n_effects, 1)
+            for term in terms
+            if isinstance(term, Factor)
+        }
+        weights = family.predictors(stacked(False, family.n_outputs))
         return cls(
             description,
-            np.ascontiguousarray(family.predictors(stacked(False, len(strata))).swapaxes(0, 1)),
+            np.ascontiguousarray(weights.swapaxes(0, 1)),
             np.ascontiguousarray(stacked(True, 1).swapaxes(0, 1)),
-            {key: draws[key] for term in terms for key in term.scale_keys},
-            {term.key: rng.permuted(strata, axis=1) for term in terms if term.has_levels},
+            populations,
+            {key: rng.permuted(np.tile(normal, shape), axis=-1) for key, shape in shapes.items()},
             shift,
         )
 
@@ -80,8 +94,8 @@ class Predictor:
             self.description,
             self.weights.take(index, axis=-1),
             self.noise_weights.take(index, axis=-1),
-            {key: values[index] for key, values in self.scales.items()},
-            {key: values[:, index] for key, values in self.strata.items()},
+            {key: values[index] for key, values in self.populations.items()},
+            {key: values[..., index] for key, values in self.strata.items()},
             self.shift,
             int(rng.randint(2**31)) if self.description.is_new(rows).any() else None,
         )
@@ -101,26 +115,40 @@ class Predictor:
         location = _product(self.weights, [pair for pair in pairs if not pair[0].on_log_scale])
         if self.shift is not None:
             location += self.shift[:, None]
-        for position, (term, values) in enumerate(pair for pair in pairs if pair[0].has_levels):
-            self._add_new_levels(location, position, term, term.new_levels(values))
+        if part.offset is not None:
+            location += part.offset[:, None, None]
+        self._add_new_levels(location, pairs, on_log_scale=False)
         scale = np.full(self.n_draws, description.y_scale)
         if noise := [pair for pair in pairs if pair[0].on_log_scale]:
             is_shared = not description.varies_noise
             noise = [(term, values[:1]) for term, values in noise] if is_shared else noise
-            log_ratio = _product(self.noise_weights, noise).clip(-_MAX_LOG_RATIO, _MAX_LOG_RATIO)
+            log_ratio = _product(self.noise_weights, noise)
+            self._add_new_levels(log_ratio, pairs, on_log_scale=True)
+            log_ratio = log_ratio.clip(-_MAX_LOG_RATIO, _MAX_LOG_RATIO)
             scale = description.y_scale * np.exp(log_ratio[0, 0] if is_shared else log_ratio)
         lower, upper = (None if b is None else b[:, None, None] for b in (part.lower, part.upper))
         return Chunk(index, location, scale, lower, upper)
 
-    def _add_new_levels(self, location: Array, position: int, term: Term, levels: Indices) -> None:
-        levels = np.minimum(levels, 1) if self.level_seed is None else levels
-        for level in set(levels.tolist()) - {0}:
-            normal = self.strata[term.key]
-            if self.level_seed is not None:
-                rng = np.random.default_rng([self.level_seed, position, level])
-                normal = rng.normal(size=normal.T.shape).T
-            effects = term.new_effects(self.scales, normal)
-            location[levels == level] += self.description.family.predictors(effects)
+    def _add_new_levels(
+        self, predictors: Array, pairs: list[tuple[Term, Matrix]], on_log_scale: bool
+    ) -> None:
+        factors = [(term, values) for term, values in pairs if isinstance(term, Factor)]
+        for position, (term, values) in enumerate(factors):
+            if term.on_log_scale != on_log_scale:
+                continue
+            levels, population = term.new_levels(values), self.populations[term.key].T
+            levels = np.minimum(levels, 1) if self.level_seed is None else levels
+            for level in set(levels.tolist()) - {0}:
+                normal, rows = self.strata[term.key], levels == level
+                if self.level_seed is not None:
+                    rng = np.random.default_rng([self.level_seed, position, level])
+                    normal = rng.normal(size=normal.T.shape).T
+                effects = population[0] + np.einsum("keos,oks->eos", population[1:], normal)
+                if not on_log_scale:
+                    effects = self.description.family.predictors(effects.swapaxes(0, 1)).swapaxes(
+                        0, 1
+                    )
+                predictors[rows] += np.tensordot(term.multipliers(values[rows]), effects, 1)
 
     def map(
         self,
@@ -138,7 +166,7 @@ class Predictor:
         keep_freed_memory(min(CACHE_CELLS, allowed) * _TEMPORARIES)
         result = np.empty(0)
         pieces = chunks(len(rows), max(width, self.weights[0].size), min(cells, allowed))
-        n_dense = sum(term.size for term in self.description.terms if not term.has_levels)
+        n_dense = sum(term.size for term in self.description.terms if not term.is_grouping)
         is_brief = len(rows) * n_dense * self.weights[0].size < _WORTH_THREADS
         with single_threaded_blas() if is_brief else nullcontext():
             for index in pieces:

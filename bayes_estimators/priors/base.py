@@ -14,6 +14,8 @@ class TfpForm(NamedTuple):
 
     scaled: Callable[[Any], Any]  # from each coefficient's scale to their distribution
     hyperpriors: dict[str, Any]  # of the scales whose logarithms are `hyper`, in its order
+    # From their values to the coefficients' distribution, where that takes more than scales.
+    given: Callable[..., Any] | None = None
 
 
 class Prior(ABC):
@@ -33,7 +35,7 @@ class Prior(ABC):
 
     @property
     def is_spherical(self) -> bool:
-        """Whether rotating the coefficients leaves the prior as it is."""
+        """Whether rotating coefficients that share a scale leaves the prior as it is."""
         return False
 
     @property
@@ -77,6 +79,15 @@ class Prior(ABC):
         """The names of the shared scales; none unless the prior is hierarchical."""
         return ()
 
+    @property
+    def n_fitted(self) -> int:
+        """How many of the first elements of `hyper` are fitted before sampling starts."""
+        return min(1, len(self.scale_names))
+
+    def repeated(self, n_vectors: int) -> Prior:
+        """Return the prior of this many vectors of coefficients, laid end to end."""
+        return self
+
     def initial_hyper(self, n_coefficients: int) -> Array:
         """Return a typical `hyper`."""
         return np.empty(0)
@@ -102,6 +113,12 @@ class Prior(ABC):
         """Return the log density of each element of `hyper`."""
         return xp.zeros_like(hyper)
 
+    def log_top_level(self, u: Array, hyper: Array) -> Array:
+        """Return each draw's log density under the shared scales' priors, or else its own."""
+        if n_shared := len(self.scale_names):
+            return (self.log_hyperprior(NUMPY, hyper) - hyper)[:, :n_shared].sum(axis=1)
+        return (self.log_density(NUMPY, u) - self.log_jacobian(NUMPY, u)).sum(axis=1)
+
     def tfp_form(self, tfp: Any, shape: tuple[int, ...]) -> TfpForm:
         """Describe coefficients of this shape in float64; `tfp` is the module."""
         raise NotImplementedError(f"{type(self).__name__} is not a prior of weights.")
@@ -119,7 +136,7 @@ def differences(function: Callable[[Array], Array], u: Array) -> tuple[Array, Ar
     return (above - below) / (2 * step), (above - 2 * middle + below) / step**2
 
 
-def log_half_normal[T: Tensor](xp: Ops[T], log_value: T, scale: float) -> T:
+def log_half_normal[T: Tensor](xp: Ops[T], log_value: T, scale: Array | float) -> T:
     """Return the log density of the logarithm of a half-normal variable."""
     ratio = xp.exp(log_value) / scale
     return log_value - 0.5 * ratio * ratio

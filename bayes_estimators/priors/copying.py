@@ -24,6 +24,8 @@ def copyable(part: Any) -> Any:
     """Return something whose deep copy, or loaded pickle, is a new object like `part`."""
     if type(part) in (list, tuple):
         return type(part)(map(copyable, part))
+    if isinstance(part, dict):
+        return {key: copyable(value) for key, value in part.items()}
     if not hasattr(part, "parameters"):
         return part
     arguments = {name: copyable(value) for name, value in part.parameters.items()}

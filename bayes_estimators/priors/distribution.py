@@ -68,7 +68,7 @@ def _support(distribution: Any) -> Array:
     elif (bijector := distribution.experimental_default_event_space_bijector()) is not None:
         ends = np.asarray(bijector.forward(np.array([[-np.inf], [np.inf]])))
     else:
-        raise ValueError(f"prior must be continuous; got {type(distribution).__name__}.")
+        raise ValueError(f"A prior must be continuous; got {type(distribution).__name__}.")
     return np.array([ends.min(), ends.max()])
 
 
@@ -108,13 +108,14 @@ class FromDistribution(Prior):
     spread: float = 1.0
 
     @classmethod
-    def of(cls, distribution: Any) -> FromDistribution:
+    def of(cls, distribution: Any, name: str = "prior") -> FromDistribution:
         """Check a distribution, and choose the coordinate that puts its bulk near [-1, 1]."""
         distribution = copy.deepcopy(copyable(distribution))  # reading a shape caches it in place
         if distribution.batch_shape != [] or distribution.event_shape != []:
             raise ValueError(
-                f"prior must be a scalar distribution; got batch shape {distribution.batch_shape} "
-                f"and event shape {distribution.event_shape}. It applies to each weight."
+                f"{name} must be a scalar distribution; got batch shape "
+                f"{distribution.batch_shape} and event shape {distribution.event_shape}. It "
+                "applies to each weight."
             )
         prior = cls(_describe(distribution))
         exact = prior.distribution(tf.float64)
@@ -125,7 +126,7 @@ class FromDistribution(Prior):
             prior = replace(prior, support=_describe(bijector))
         samples = [part.sample(256, seed=(0, 0)) for part in parts]
         if not np.isfinite(exact.log_prob(samples[0])).any():
-            raise ValueError(f"prior has no finite density; check {distribution.parameters}.")
+            raise ValueError(f"{name} has no finite density; check {distribution.parameters}.")
         bulks = [_bulk(bijector.inverse(sample)) for sample in samples]
         centre, spread = min(bulks, key=lambda bulk: bulk[1])
         return replace(prior, is_stretched=parts[0] is not exact, centre=centre, spread=spread)
@@ -142,6 +143,13 @@ class FromDistribution(Prior):
     @property
     def is_literal(self) -> bool:
         return True
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether a weight is as likely as its negative."""
+        exact = self.distribution(tf.float64)
+        sample = exact.sample(256, seed=(0, 0))
+        return np.allclose(exact.log_prob(sample), exact.log_prob(-sample))
 
     def _bijector(self, dtype: Any) -> Any:
         if self.support is None:

@@ -40,9 +40,7 @@ class Learned(Prior):
         return np.r_[np.log(0.4 * self.hyperprior_scale), self.base.initial_hyper(n_coefficients)]
 
     def hyper_for(self, u: Array) -> Array:
-        # The scale's mode given normal coefficients solves a quadratic in its square.
-        size, n = max(float(np.linalg.norm(u)), 1e-3 * self.hyperprior_scale), len(u) - 1
-        scale = size * np.sqrt(2 / (n + np.hypot(n, 2 * size / self.hyperprior_scale)))
+        scale = likeliest_scale(u, self.hyperprior_scale)
         return np.r_[np.log(scale), self.base.hyper_for(u / scale)]
 
     @property
@@ -60,6 +58,12 @@ class Learned(Prior):
         return xp.concat([own, self.base.log_hyperprior(xp, hyper[..., 1:])], axis=-1)
 
     def tfp_form(self, tfp: Any, shape: tuple[int, ...]) -> TfpForm:
-        scaled, hyperpriors = self.base.tfp_form(tfp, shape)
+        scaled, hyperpriors, _ = self.base.tfp_form(tfp, shape)
         own = tfp.distributions.HalfNormal(np.float64(self.hyperprior_scale))
         return TfpForm(scaled, {self.name: own, **hyperpriors})
+
+
+def likeliest_scale(u: Array, hyperprior_scale: float) -> float:
+    """Return the mode of a half-normal scale's logarithm, given normal coefficients."""
+    size, n = max(float(np.linalg.norm(u)), 1e-3 * hyperprior_scale), len(u) - 1
+    return size * np.sqrt(2 / (n + np.hypot(n, 2 * size / hyperprior_scale)))  # a quadratic's root

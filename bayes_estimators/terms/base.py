@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from bayes_estimators.arrays import Array, Indices, Mask, Matrix, Ops, Tensor
+from bayes_estimators.arrays import Array, Matrix, Ops, Tensor
 from bayes_estimators.data.scaling import RobustUnits, robust_units
 from bayes_estimators.data.tables import Source
 from bayes_estimators.priors.base import Prior
@@ -18,7 +18,7 @@ AUTO = math.nan  # in place of a scale, so that an array can hold it
 type Draws = dict[str, Array]
 """Parameters by key, in the user's units, with a leading axis of draws, chain after chain.
 
-A term's are ``(draws, outputs, size)``, and a scale of its prior is ``(draws,)``.
+A term's are ``(draws, outputs, size)``, and a scale of its prior is ``(draws, ...)``.
 """
 
 
@@ -27,7 +27,7 @@ class Defaults(NamedTuple):
 
     weight: float  # for a change of one robust unit in a variable
     intercept: float
-    spread: float  # of a grouping's levels
+    spread: float  # of a grouping's levels, and of a smooth about its line
     noise: float
 
 
@@ -51,6 +51,12 @@ class Term(ABC):
     is_linear: ClassVar[bool] = False  # whether each variable is one of its columns
     has_weights: ClassVar[bool] = True  # whether its default scale widens on evidence
     has_levels: ClassVar[bool] = False  # whether its coefficients belong to a column's labels
+    is_pooled: ClassVar[bool] = False  # whether tables show its learned scales in their place
+
+    @property
+    def is_grouping(self) -> bool:
+        """Whether its labels are groups, and not the categories of a feature."""
+        return self.has_levels and self.is_pooled
 
     @property
     @abstractmethod
@@ -86,8 +92,16 @@ class Term(ABC):
         labels = [names[column] for column in self.columns]
         return {} if self.is_constant else {f"{self.key}_column": labels}
 
-    def learn(self, source: Source, used: Mask) -> Self:
-        """Take from the training rows what it needs to read any rows."""
+    def scale_axes(self, key: str, names: list[str]) -> dict[str, list[str]]:
+        """Return the same for one of `scale_keys`; nothing for a scalar."""
+        return {}
+
+    def parts(self) -> tuple[Term, ...]:
+        """Return terms that add up to this one, each with a single prior."""
+        return (self,)
+
+    def learn(self, source: Source, weight: Array) -> Self:
+        """Take from the weighted training rows what it needs to read any rows."""
         return self
 
     def read(self, source: Source) -> Matrix:
@@ -124,6 +138,11 @@ class Term(ABC):
         """Undo `from_sampled`."""
         return values / self.scale
 
+    def scales_from(self, hyper: Array) -> Draws:
+        """Turn draws of its sampled prior's `hyper` into those of `scale_keys`."""
+        scales = self.scale_unit * np.exp(hyper[:, : len(self.scale_keys)])
+        return dict(zip(self.scale_keys, scales.T, strict=True))
+
     def coefficients[T: Tensor](self, xp: Ops[T], values: T, y_scale: float) -> T:
         """Return what multiplies the design, from values in the user's units."""
         return values
@@ -131,14 +150,6 @@ class Term(ABC):
     def by_column(self, values: Array) -> Array | None:
         """Return its columns' entries in ``coef_``, on the last axis; None if it has none."""
         return None
-
-    def new_levels(self, values: Matrix) -> Indices:
-        """Return 0 for each row that its coefficients cover, and else a number for its level."""
-        return np.zeros(values.shape[0], np.int64)
-
-    def new_effects(self, draws: Draws, normal: Array) -> Array:
-        """Turn ``(outputs, draws)`` standard normal numbers into a new level's effects."""
-        return normal * draws[self.scale_keys[0]]
 
     def including_new_levels(self, source: Source, values: Matrix) -> tuple[Self, Matrix]:
         """Return a term with coefficients for the new levels too, and the values that it reads."""

@@ -9,7 +9,8 @@ from scipy import integrate, stats
 
 from bayes_estimators import priors
 from bayes_estimators.arrays import NUMPY
-from bayes_estimators.model.parameters import Parameters, Segment
+from bayes_estimators.model.parameters import Parameters
+from bayes_estimators.model.segment import Segment
 from bayes_estimators.priors import NAMED_PRIORS
 from bayes_estimators.priors.base import Prior
 from bayes_estimators.priors.distribution import FromDistribution
