@@ -21,16 +21,14 @@ def load(path):
 
 def predictions(model, X, y):
     """Collect what a loaded model must reproduce."""
-    groups = [model.posterior_.description.names.index(name) for name in model.group_levels_]
+    description = model.posterior_.description
+    groups = [description.names.index(name) for name in model.group_levels_]
     results = {
         "coef_samples": np.delete(model.coef_samples_, groups, axis=-1),
         "rhat": model.diagnostics_.rhat,
         "interval": model.predict_interval(X),
     }
-    has_mode = not (
-        model.group_columns or model.prior == "horseshoe" or model.prior_scale == "learn"
-    )
-    for mode in ("average", "kde_map", "map")[: 2 + has_mode]:
+    for mode in ("average", "kde_map", "map")[: 3 - description.is_hierarchical]:
         model.set_params(prediction=mode)
         results[f"{mode}_predict"] = model.predict(X)
         results[f"{mode}_proba"] = model.predict_proba(X)
@@ -54,17 +52,32 @@ def inspections(model, X, y):
 
 def save():
     """Save one small model of each estimator, with its predictions, never overwriting."""
+    import tensorflow_probability as tfp
+
     rng = np.random.default_rng(0)
-    X = np.c_[rng.normal(size=(60, 2)), np.arange(60) % 4]
+    X = np.c_[rng.normal(size=(60, 2)), np.arange(60) % 4, np.arange(60) % 3]
     y = X.sum(axis=1) + rng.normal(size=60)
-    short = {"n_chains": 4, "n_draws": 25, "random_state": 0}
+    short = {"categorical_features": [3], "n_chains": 4, "n_draws": 25, "random_state": 0}
     cases = {
         "classifier": (
-            be.BayesianLogisticClassifier(class_weight="balanced", **short),
+            be.BayesianLogisticClassifier(class_weight="balanced", group_slopes={2: [0]}, **short),
             np.digitize(y, [1, 2]),
         ),
-        "truncated": (be.BayesianTruncatedRegressor(lower=-5, noise_columns=[0], **short), y),
-        "censored": (be.BayesianCensoredRegressor(lower=0, group_columns=[2], **short), y.clip(0)),
+        "truncated": (
+            be.BayesianTruncatedRegressor(
+                lower=-5, noise_columns=[0, 3], smooth_columns=[0], offset_column=1, **short
+            ),
+            y,
+        ),
+        "censored": (
+            be.BayesianCensoredRegressor(
+                lower=0,
+                group_columns=[2],
+                feature_priors={0: tfp.distributions.HalfNormal(2.0)},
+                **short,
+            ),
+            y.clip(0),
+        ),
     }
     for name, (model, outcome) in cases.items():
         with warnings.catch_warnings(action="ignore"):  # the runs are short to keep the files small

@@ -8,6 +8,7 @@ from scipy.interpolate import BSpline
 
 from bayes_estimators.arrays import Array, Matrix
 from bayes_estimators.data.tables import Source
+from bayes_estimators.notices import warn
 from bayes_estimators.priors.base import Prior
 from bayes_estimators.priors.blockwise import Blockwise
 from bayes_estimators.saving import saved_as
@@ -59,12 +60,24 @@ class Smooth(Term):
         return {f"{self.key}_column": [names[column] for column in self.columns]}
 
     def learn(self, source: Source, weight: Array) -> Self:
-        """A column with two values or fewer has nothing but its line, and is left out."""
+        """A column with two values or fewer has nothing but its line, and is left out.
+
+        Together the smooths take at most half of the rows that the lines leave. If they could pass
+        through every row, sigma could vanish.
+        """
         columns = zip(self.columns, source.dense_numbers(self.columns).T, strict=True)
         found = {column: _distinct(x[weight > 0], weight[weight > 0]) for column, x in columns}
         found = {column: pair for column, pair in found.items() if len(pair[0]) > 2}
         knots = [_knots(values) for values, _ in found.values()]
-        bases = [_basis(each, *pair) for each, pair in zip(knots, found.values(), strict=True)]
+        n_rows = weight.sum()
+        rank = int((n_rows - min(len(source.names), n_rows / 2)) / (2 * len(self.columns)))
+        if not rank:
+            warn(
+                f"{n_rows:.3g} rows are too few for {len(self.columns)} smooths, so each is fitted "
+                "as a straight line. Name fewer smooth_columns."
+            )
+        pairs = zip(knots, found.values(), strict=True)
+        bases = [_basis(each, *pair)[:, :rank] for each, pair in pairs]
         return replace(self, columns=list(found), knots=knots, bases=bases)
 
     def read(self, source: Source) -> Matrix:
@@ -72,7 +85,8 @@ class Smooth(Term):
         return np.hstack([_evaluate(BSpline(knots, basis, DEGREE), x) for knots, basis, x in parts])
 
     def default_scale(self, defaults: Defaults) -> float:
-        return defaults.spread
+        """The smooths share one budget, or many of them would all but separate any classes."""
+        return defaults.spread / np.sqrt(len(self.columns))
 
     def sampled_prior(self, y_centre: float, y_scale: float) -> tuple[Prior, Array]:
         return self._prior(1.0), super().sampled_prior(y_centre, y_scale)[1]
@@ -96,15 +110,26 @@ def _distinct(x: Array, weight: Array) -> tuple[Array, Array]:
 
 
 def _knots(values: Array) -> Array:
-    """Space the knots half by rank and half by value, which serves a skewed bulk and its tail."""
-    position = (np.linspace(0, 1, len(values)) + (values - values[0]) / np.ptp(values)) / 2
-    inner = np.interp(np.linspace(0, 1, min(N_INTERVALS + 1, len(values))), position, values)
+    """Space the knots half by rank and half by value, which serves a skewed bulk and its tail.
+
+    Far values count by their logarithms: a spline goes flat where it meets a far wider interval.
+    Ranks count most at the ends, as Chebyshev's nodes do, where a column may span decades.
+    """
+    low, middle, high = np.quantile(values, [0.25, 0.5, 0.75])
+    eased = np.arcsinh((values - middle) / (high - low))
+    ranks = np.arccos(np.linspace(1, -1, len(values))) / np.pi
+    position = (ranks + (eased - eased[0]) / np.ptp(eased)) / 2
+    places = np.linspace(0, 1, min(N_INTERVALS + 1, len(values)))
+    inner = middle + (high - low) * np.sinh(np.interp(places, position, eased))
     steps, gaps = np.arange(1, DEGREE + 1), np.diff(inner)
     return np.r_[inner[0] - gaps[0] * steps[::-1], inner, inner[-1] + gaps[-1] * steps]
 
 
 def _basis(knots: Array, values: Array, share: Array) -> Array:
-    """Return B-spline coefficients of functions that are orthogonal on the rows, and to a line."""
+    """Return the B-spline coefficients of the prior's principal components, the largest first.
+
+    On the rows they are orthogonal to each other and to a line (Demmler and Reinsch 1975).
+    """
     n = len(knots) - DEGREE - 1
     curves = np.linalg.pinv(np.diff(np.eye(n), 2, axis=0))  # each has one second difference
     # On uneven knots even steps make a curve too, such as a logarithm, so they aren't left free.
@@ -122,9 +147,14 @@ def _basis(knots: Array, values: Array, share: Array) -> Array:
 
 
 def _evaluate(spline: BSpline, x: Array) -> Array:
-    """Carry each function on along its tangent beyond the training range."""
-    ends = spline.t[[DEGREE, -DEGREE - 1]]
-    inside = x.clip(*ends)
-    result, beyond = spline(inside), np.flatnonzero(x != inside)
-    result[beyond] += (x - inside)[beyond, None] * spline(inside[beyond], 1)
-    return result
+    """Carry each function on beyond the training range, along its chord over the last intervals.
+
+    The tangent at the very end rests on a row or two.
+    """
+    knots = spline.t[DEGREE:-DEGREE]
+    chords = knots[
+        np.clip([[0, DEGREE], [len(knots) - 1 - DEGREE, len(knots) - 1]], 0, len(knots) - 1)
+    ]
+    slopes = np.diff(spline(chords), axis=1)[:, 0] / np.diff(chords)
+    inside = x.clip(knots[0], knots[-1])
+    return spline(inside) + (x - inside)[:, None] * slopes[1 * (x > inside)]

@@ -24,7 +24,7 @@ from benchmarks import REPOSITORY
 from benchmarks.report import markdown_table, write_section
 from benchmarks.validation.public_data import CLASSIFICATION, REGRESSION, raw
 
-CONTINUOUS = 20  # a column of numbers with more distinct values than this gets a smooth
+CONTINUOUS = 10  # distinct values, from which a column gets a smooth; mgcv's needs as many
 SMALL = 5000  # rows
 
 
@@ -58,7 +58,7 @@ def _models(X: pd.DataFrame, smooths: list[str], is_classifier: bool) -> list[An
 def measure(name: str) -> Result:
     (X, y), is_classifier, started = raw(name), name in CLASSIFICATION, time.perf_counter()
     X = X.astype(dict.fromkeys(X.select_dtypes(exclude=["number", "bool"]), "category"))
-    smooths = [c for c in X.select_dtypes("number") if X[c].nunique() > CONTINUOUS]
+    smooths = [c for c in X.select_dtypes("number") if X[c].nunique() >= CONTINUOUS]
     folds = (StratifiedKFold if is_classifier else KFold)(3, shuffle=True, random_state=0)
     scoring = "neg_log_loss" if is_classifier else "neg_mean_squared_error"
     with warnings.catch_warnings(action="ignore"):  # the table reports convergence

@@ -10,6 +10,7 @@ import pytest
 import skops.io
 from processes import run_script
 from saved_models import FOLDER, inspections, load, predictions
+from sklearn.base import clone
 
 from bayes_estimators import BayesianLogisticClassifier, BayesianTruncatedRegressor
 from bayes_estimators.estimators.formats import FORMAT_VERSION
@@ -35,9 +36,13 @@ class TestSavedFiles:
     def test_predicts_as_it_did(self, path):
         assert_reproduces(*load(path))
 
+    def test_has_every_parameter(self, path):
+        model = load(path)[0]
+        assert clone(model).get_params().keys() == type(model)().get_params().keys()
+
     def test_round_trips_through_skops(self, path):
         model, *rest = load(path)
-        if not isinstance(model.prior, str):
+        if not isinstance(model.prior, str) or model.feature_priors:
             pytest.skip("skops is promised for named priors only")
         trusted = [type(model)]
         assert_reproduces(skops.io.loads(skops.io.dumps(model), trusted=trusted), *rest)
@@ -56,9 +61,9 @@ def test_the_estimators_stay_where_saved_models_look_for_them():
 
 
 # Changing or removing an entry needs a new format, and a migration.
-FORMAT_3 = {
+FORMAT_4 = {
     "posterior": "description draws statistics mode diagnostics training",
-    "description": "names family terms bounds y_centre y_scale",
+    "description": "names family terms bounds y_centre y_scale offset",
     "diagnostics": "n_chains parameter_names rhat ess_bulk ess_tail n_divergences n_gradients "
     "n_warmup thinning step_size integrator precision missed_mass",
     "training": "summary logit_shift class_weight",
@@ -68,7 +73,13 @@ FORMAT_3 = {
     "truncated": "",
     "censored": "",
     "intercept": "scale",
-    "linear": "columns prior scale centre",
+    "linear": "columns prior scale centre named",
+    "offset": "column",
+    "category": "columns levels prior scale centre",
+    "smooth": "columns knots bases scale",
+    "slopes": "columns index levels scale slopes categories origin",
+    "noise_smooth": "columns knots bases scale",
+    "noise_category": "columns index levels scale centre",
     "grouping": "columns index levels scale",
     "noise_scale": "scale",
     "noise_slopes": "columns scale centre",
@@ -82,7 +93,7 @@ FORMAT_3 = {
 
 def test_the_schema_is_that_of_the_format():
     found = {kind: " ".join(keys) for kind, keys in SCHEMAS.values()}
-    assert {kind: found[kind] for kind in FORMAT_3} == FORMAT_3
+    assert {kind: found[kind] for kind in FORMAT_4} == FORMAT_4
 
 
 def test_a_newer_format_is_refused(monkeypatch):

@@ -13,6 +13,8 @@ from bayes_estimators.model.parameters import Parameters
 from bayes_estimators.model.segment import Segment
 from bayes_estimators.priors import NAMED_PRIORS
 from bayes_estimators.priors.base import Prior
+from bayes_estimators.priors.blockwise import Blockwise
+from bayes_estimators.priors.correlated import Correlated
 from bayes_estimators.priors.distribution import FromDistribution
 from bayes_estimators.priors.learned import Learned
 from bayes_estimators.priors.noise import Noise
@@ -92,6 +94,7 @@ def simple(request):
 
 def test_every_prior_has_a_reference():
     covered = {type(prior) for prior, _ in (SIMPLE | HIERARCHICAL).values()} | {FromDistribution}
+    covered |= {Blockwise, Correlated}
     assert covered == set(public_subclasses(priors, Prior))
 
 
@@ -148,6 +151,35 @@ def test_hierarchical_joint_density(name, library, rng):
     found += np.sum(prior.log_hyperprior(xp, xp.asarray(hyper)), axis=1)
     expected = [reference(row, *np.exp(h)) + h.sum() for row, h in zip(w, hyper, strict=True)]
     assert np.ptp(found - expected) < 1e-9
+
+
+def test_each_block_has_a_half_normal_scale_that_the_classes_share(rng):
+    prior = Blockwise((1, 2), np.array([0.5, 3.0]), ("scale",)).repeated(2)
+    hyper = rng.normal(size=(30, 2))
+    assert_allclose(prior.precision(NUMPY, hyper), np.exp(-2 * hyper[:, [0, 1, 1, 0, 1, 1]]))
+    expected = stats.halfnorm.logpdf(np.exp(hyper), scale=[0.5, 3.0]) + hyper
+    assert np.ptp(prior.log_hyperprior(NUMPY, hyper) - expected, axis=0).max() < 1e-9
+
+
+@every_library
+@pytest.mark.parametrize("n", [2, 4])
+def test_correlations_have_the_lkj_density(n, library, rng):
+    prior, xp = Correlated((3,) * n, np.ones(n), ("scale", "correlation")), backend(library)
+
+    def correlation(angles):
+        root = np.asarray(prior.root(xp, xp.asarray(np.r_[np.zeros(n), angles][None])))[0]
+        return root @ root.T
+
+    gaps = []
+    for angles in rng.normal(0, 0.7, (5, prior.n_fitted - n)):
+        assert_allclose(np.diag(correlation(angles)), 1)
+        steps = 1e-5 * np.eye(len(angles))
+        changes = [correlation(angles + step) - correlation(angles - step) for step in steps]
+        jacobian = np.array(changes)[:, *np.tril_indices(n, -1)]
+        expected = np.linalg.slogdet(correlation(angles))[1] + np.linalg.slogdet(jacobian)[1]
+        found = prior.log_hyperprior(xp, xp.asarray(np.r_[np.zeros(n), angles]))
+        gaps.append(np.sum(found) - expected)
+    assert np.ptp(gaps) < 1e-6
 
 
 def with_tensor_fields(prior):
