@@ -78,10 +78,12 @@ def reject_rows(wrong: Mask, fault: str, remedy: str, values: Labels) -> None:
 
 
 def reject_missing(labels: Labels, name: str) -> None:
-    """Raise if any label is None, NaN or one of pandas' own markers."""
+    """Raise if any label is None, NaN, infinite or one of pandas' own markers."""
     import pandas as pd
 
-    reject_rows(pd.isna(labels), f"{name} is missing", "Label those rows, or drop them.", labels)
+    wrong = ~np.isfinite(labels) if labels.dtype.kind == "f" else pd.isna(labels)
+    remedy = "None, NaN and inf are no labels: label those rows, or drop them."
+    reject_rows(wrong, f"{name} is missing", remedy, labels)
 
 
 def tail_probability(coverage: float) -> float:

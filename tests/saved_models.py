@@ -41,6 +41,7 @@ def inspections(model, X, y):
     """Collect what depends on the priors and weights of the fit, given all of its rows."""
     joint = be.joint_distribution(model, X)
     values = {name: np.full(shape, 0.5) for name, shape in joint.event_shape.items()}
+    values |= {name: np.array([[1, 0], [0.6, 0.8]]) for name in values if "correlation" in name}
     values["y"] = np.asarray(y, joint.dtype["y"].as_numpy_dtype)
     with warnings.catch_warnings(action="ignore"):  # a short run has unreliable rows
         return {

@@ -3,6 +3,7 @@
 import datetime
 import difflib
 import numbers
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import narwhals as nw
@@ -51,6 +52,12 @@ class Source(NamedTuple):
         """Return a column of labels."""
         labels = column_values(self.X, column)
         reject_missing(labels, f"The label in column {self.names[column]!r}")
+        for kind in set(map(type, labels)) if labels.dtype == object else ():
+            if not issubclass(kind, Hashable):
+                raise TypeError(
+                    f"Column {self.names[column]!r} holds a {kind.__name__}, but each label in the "
+                    "X argument must be a string, a number or a date."
+                )
         return labels
 
     def _reject_non_numbers(self, columns: list[int]) -> None:
@@ -95,7 +102,7 @@ def find_columns(parameter: str, wanted: Any, names: list[str]) -> list[int]:
         else:
             shown = ", ".join(names[:10]) + (", ..." if len(names) > 10 else "")
             raise ValueError(
-                f"{parameter} names {column!r}, which is not among the {len(names)} columns of X "
+                f"{parameter} names {column!r}, which is not among the {len(names)} feature(s) of X "
                 f"({shown}). {_close_names(str(column), names)}Give a position, or pass a data "
                 "frame with that column; in a Pipeline, set_output(transform='pandas') keeps the "
                 "names."

@@ -21,7 +21,7 @@ class Correlated(Blockwise):
     correlations. `precision` is that of each coefficient alone.
     """
 
-    mixing: Array | None = None  # a matrix that `tfp_form` applies to each level's effects
+    mixing: Array | None = None  # upper triangular; `tfp_form` applies it to a level's effects
 
     @property
     def n_fitted(self) -> int:
@@ -49,14 +49,12 @@ class Correlated(Blockwise):
         return super().log_top_level(u, hyper[:, :n]) + (CONCENTRATION - 1) * log_determinant
 
     def tfp_form(self, tfp: Any, shape: tuple[int, ...]) -> TfpForm:
-        from bayes_estimators.runtime.tensorflow import tf
-
         tfd, (*outputs, n, n_levels) = tfp.distributions, shape
 
         def given(scales: Tensor, root: Tensor) -> Any:
-            mixing = tf.constant(np.eye(n) if self.mixing is None else self.mixing)
-            factor = tf.linalg.LinearOperatorFullMatrix(mixing @ (scales[:, None] * root))
-            one = tfd.MultivariateNormalLinearOperator(np.zeros(n), factor)
+            one = tfd.MultivariateNormalTriL(scale_tril=scales[:, None] * root)
+            if self.mixing is not None:
+                one = tfp.bijectors.ScaleMatvecTriL(self.mixing.T, adjoint=True)(one)
             swap = tfp.bijectors.Transpose(rightmost_transposed_ndims=2)
             return swap(tfd.Sample(one, (*outputs, n_levels)))
 

@@ -184,3 +184,9 @@ def few_signals() -> Data:
     rng = np.random.default_rng(0)
     X = rng.standard_normal((100, 200))
     return X, rng.normal(X[:, :5] @ [3, -2.5, 2, -1.5, 1])
+
+
+def raw_frame(source: str, outcome: str, *columns: str) -> Data:
+    """The complete rows of some columns of an R package's data set, text included."""
+    frame = _r_dataset(*source.split("/"))[[outcome, *columns]].dropna()
+    return frame[list(columns)], frame[outcome].to_numpy()

@@ -17,7 +17,13 @@ def make_estimator(workload: Workload, seed: int) -> Any:
     import bayes_estimators  # a peer's process shouldn't pay for this import
 
     estimator_class = getattr(bayes_estimators, workload.estimator)
-    return estimator_class(**workload.params, n_jobs=-1, random_state=seed)
+    params = dict(workload.params)
+    if "feature_priors" in params:
+        from tensorflow_probability import distributions
+
+        named = params["feature_priors"].items()
+        params["feature_priors"] = {name: distributions.Normal(*pair) for name, pair in named}
+    return estimator_class(**params, n_jobs=-1, random_state=seed)
 
 
 def fitted_draws(model: Any) -> Draws:
@@ -29,7 +35,15 @@ def fitted_draws(model: Any) -> Draws:
     for index, column in enumerate(model.group_levels_ if model.group_columns else ()):
         samples[f"group_scale_{index}"] = model.group_scale_samples_[column]
         samples[f"group_intercept_{index}"] = model.group_intercept_samples_[column]
-    diagnostics = model.diagnostics_
+    return _by_chain(samples, model.diagnostics_)
+
+
+def stored_draws(model: Any) -> Draws:
+    """The same under the names that they are stored by, for a workload with terms."""
+    return _by_chain(model.posterior_.draws, model.diagnostics_)
+
+
+def _by_chain(samples: dict[str, Any], diagnostics: Any) -> Draws:
     parameters = {
         name: np.reshape(values, (diagnostics.n_chains, -1, *values.shape[1:]))
         for name, values in samples.items()

@@ -7,8 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from benchmarks import Unavailable
 from benchmarks.speed import ours, peers, results
 from benchmarks.speed.peers.problem import standardise
+from benchmarks.speed.peers.terms import standardise_terms
 from benchmarks.speed.posteriors import summarise
 from benchmarks.speed.workloads import Workload
 
@@ -24,10 +26,16 @@ def _prepare(
     if sampler == ours.NAME:
         signal.setitimer(signal.ITIMER_REAL, time_limit + _COMPILATION_SECONDS)
         ours.make_estimator(workload, _COMPILATION_SEED).fit(X, y)
-        return lambda seed: ours.make_estimator(workload, seed).fit(X, y), ours.fitted_draws
+        read = ours.stored_draws if workload.has_terms else ours.fitted_draws
+        return lambda seed: ours.make_estimator(workload, seed).fit(X, y), read
+    if workload.has_terms and not sampler.startswith(("numpyro", "nutpie")):
+        raise Unavailable("only NumPyro and nutpie have these terms")
     with warnings.catch_warnings(action="ignore"):  # only its priors' scales are wanted
         fitted = ours.make_estimator(workload, 0).set_params(n_draws=4, n_warmup=4).fit(X, y)
-    problem, units = standardise(X, y, workload.estimator, workload.params, fitted)
+    if workload.has_terms:
+        problem, units = standardise_terms(X, y, fitted)
+    else:
+        problem, units = standardise(X, y, workload.estimator, workload.params, fitted)
     sample = peers.prepare(sampler, problem)
     return sample, lambda draws: draws._replace(parameters=units.restore(draws.parameters))
 

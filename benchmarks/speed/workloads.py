@@ -29,6 +29,15 @@ class Workload:
     task: Literal["warm_fit", "first_fit", "grid_search"] = "warm_fit"
     #: Whether ``--quick`` includes it.
     quick: bool = False
+    #: Whether it has categories, an offset, slopes, smooths, or named priors as (mean, scale).
+    has_terms: bool = False
+
+
+def _terms(
+    name: str, source: str, formula: str, estimator: str, peers: tuple[str, ...], **params: Any
+) -> Workload:
+    make_data = partial(datasets.raw_frame, source, *formula.split())
+    return Workload(name, make_data, estimator, params, peers, n_seeds=5, has_terms=True)
 
 
 def _agreement(name: str, make_data: Callable[[], datasets.Data], **params: Any) -> Workload:
@@ -38,6 +47,8 @@ def _agreement(name: str, make_data: Callable[[], datasets.Data], **params: Any)
 # These fits are so short that one slow spell of the machine would cover three of them.
 _small = partial(Workload, n_seeds=15, quick=True)
 _NUTPIE = ("nutpie-lowrank",)  # where NumPyro runs out of 24 GB of memory
+_DENSE = ("numpyro-dense-f32", "nutpie-lowrank")
+_HIERARCHICAL = ("numpyro-centred-f32", "numpyro-dense-f32", "nutpie-centred")
 _small_regression = partial(datasets.regression, 60, 10)
 
 WORKLOADS: dict[str, Workload] = {
@@ -121,6 +132,53 @@ WORKLOADS: dict[str, Workload] = {
         Workload("five-classes-5000x20", datasets.five_classes, peers=_NUTPIE, n_seeds=1),
         Workload("email", datasets.email, n_seeds=2),
         Workload("censored-affairs", datasets.affairs, CENSORED, {"lower": 0}),
+        _terms(
+            "categories-credit",
+            "modeldata/credit_data",
+            "Status Home Marital Records Job Seniority Income Amount",
+            CLASSIFIER,
+            _DENSE,
+        ),
+        _terms(
+            "named-prior-houses",
+            "AER/HousePrices",
+            "price lotsize bedrooms bathrooms stories garage aircon prefer",
+            TRUNCATED,
+            _DENSE,
+            feature_priors={"bedrooms": (5000.0, 2000.0)},
+        ),
+        _terms(
+            "offset-schools",
+            "AER/CASchools",
+            "math read income english lunch expenditure students",
+            TRUNCATED,
+            _DENSE,
+            offset_column="read",
+        ),
+        _terms(
+            "slopes-sleepstudy",
+            "lme4/sleepstudy",
+            "Reaction Days Subject",
+            TRUNCATED,
+            _HIERARCHICAL,
+            group_slopes={"Subject": ["Days"]},
+        ),
+        _terms(
+            "slopes-contraception",
+            "mlmRev/Contraception",
+            "use age livch urban district",
+            CLASSIFIER,
+            ("numpyro-diag-f32", "nutpie-diag"),
+            group_slopes={"district": ["urban"]},
+        ),
+        _terms(
+            "smooth-mcycle",
+            "MASS/mcycle",
+            "accel times",
+            TRUNCATED,
+            _HIERARCHICAL,
+            smooth_columns=0,
+        ),
         Workload(
             "grid-search",
             datasets.breast_cancer,

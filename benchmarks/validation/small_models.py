@@ -16,6 +16,7 @@ from bayes_estimators import (
     BayesianTruncatedRegressor,
 )
 from benchmarks.validation.stated_model import StatedModel
+from benchmarks.validation.stated_terms import StatedTerms
 
 
 def _features(n_rows: int, n_features: int, *other_columns: Any) -> np.ndarray:
@@ -43,6 +44,15 @@ def _truncated(X: np.ndarray, twin: Any = None, **settings: Any) -> StatedModel:
 
 def _censored(X: np.ndarray, twin: Any = None, **settings: Any) -> StatedModel:
     return _regressor(BayesianCensoredRegressor, X, twin, **settings)
+
+
+def _terms(
+    kind: type, X: np.ndarray, n_classes: int = 0, named: Any = None, **settings: Any
+) -> StatedModel:
+    scales = {"prior_scale": 0.7, "intercept_scale": 0.8, "autoscale": False}
+    scales |= {"group_prior_scale": 1.0, "smooth_prior_scale": 1.5}
+    scales |= {} if n_classes else {"noise_prior_scale": 1.5}
+    return StatedTerms(kind(**(scales | settings)), X, n_classes, named)
 
 
 def _tfp() -> Any:
@@ -86,5 +96,33 @@ SMALL_MODELS: dict[str, Callable[[], StatedModel]] = {
     "censored twice, normal": lambda: _censored(_features(10, 1), lower=-0.5, upper=1.0),
     "censored below, noise column": lambda: _censored(
         _features(10, 1), lower=-1.0, noise_columns=[0]
+    ),
+    "multinomial, category, learned scale": lambda: _terms(
+        BayesianLogisticClassifier,
+        _features(15, 1, [0, 0, 0, 1, 2]),
+        3,
+        categorical_features=[1],
+        prior_scale="learn",
+    ),
+    "binary, named prior, offset": lambda: _terms(
+        BayesianLogisticClassifier,
+        _features(12, 3),
+        2,
+        {0: stats.gamma(3, scale=0.5)},
+        feature_priors={0: _tfp().distributions.Gamma(3.0, 2.0)},
+        offset_column=2,
+    ),
+    "censored below, varying slopes": lambda: _terms(
+        BayesianCensoredRegressor,
+        _features(16, 1, range(4)) + np.array([2, 0]),
+        group_slopes={1: [0]},
+        lower=-2.0,
+    ),
+    "truncated below, two smooths, offset": lambda: _terms(
+        BayesianTruncatedRegressor,
+        _features(20, 3),
+        smooth_columns=[0, 1],
+        offset_column=2,
+        lower=-2.0,
     ),
 }

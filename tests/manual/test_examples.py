@@ -20,6 +20,14 @@ CLAIMS = {
     ),
     "mroz_hours": lambda run: run["truncated"].coef_[5] < -300,
     "wells": lambda run: list(run["ranking"].index) == ["+ log arsenic", "+ arsenic", "distance"],
+    "sleepstudy": lambda run: (
+        (
+            run["model"].coef_[0].round(),
+            run["model"].posterior_["group_slope_scale_Subject"].mean().round(),
+        )
+        == (10, 7)
+    ),
+    "poststratification": lambda run: run["errors"]["model"] < run["errors"]["poll"] / 2,
     "credit_scoring": lambda run: run["search"].best_score_ > -0.5,
 }
 

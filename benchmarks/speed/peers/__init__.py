@@ -40,6 +40,7 @@ PEERS: dict[str, tuple[str, dict[str, Any]]] = {
     "tfp": ("tfp_nuts", {}),
     # Groups with many rows each mix faster when their intercepts are sampled directly.
     "numpyro-centred-f32": ("numpyro_nuts", {"centred": True}),
+    "numpyro-centred-dense-f32": ("numpyro_nuts", {"centred": True, "dense": True}),
     "nutpie-centred": ("nutpie_nuts", {"centred": True}),
     "stan-centred": ("stan_nuts", {"centred": True}),
 }
@@ -48,8 +49,8 @@ PEERS: dict[str, tuple[str, dict[str, Any]]] = {
 def prepare(peer: str, problem: Problem) -> Sample:
     """Compile the named peer for a problem. Its draws are in the problem's standard units."""
     module, options = PEERS[peer]
-    if options.get("centred") and not problem.n_levels:
-        raise Unavailable("the model has no groups to centre")
+    if options.get("centred") and not (problem.n_levels or problem.slopes or problem.smooths):
+        raise Unavailable("the model has no groups or smooths to centre")
     try:
         adapter = importlib.import_module(f"{__name__}.{module}")
     except ModuleNotFoundError as error:

@@ -18,8 +18,11 @@ from benchmarks.speed.peers.problem import (
     HORSESHOE_SLAB,
     HYPERPRIOR_SCALE,
     STUDENT_DF,
+    Levels,
     Problem,
+    Smooths,
     SparseRows,
+    VaryingSlopes,
 )
 
 numpyro.set_host_device_count(N_CHAINS)
@@ -36,9 +39,13 @@ jax.tree_util.register_dataclass(
         "noise_X",
         "lower",
         "upper",
+        *("offset", "categories", "slopes", "smooths"),
     ],
     meta_fields=["family", "prior", "n_features", "n_classes", "n_levels", "n_below", "n_above"],
 )
+jax.tree_util.register_dataclass(Levels, ["codes", "shares", "scale"], ["name"])
+jax.tree_util.register_dataclass(VaryingSlopes, ["codes", "multipliers"], ["name", "n_levels"])
+jax.tree_util.register_dataclass(Smooths, ["X", "owners"], ["n_scales"])
 
 
 def _coef(problem: Problem, sigma: jax.Array) -> jax.Array:
@@ -69,6 +76,34 @@ def _group_intercepts(index: int, n_levels: int, centred: bool) -> jax.Array:
         return numpyro.sample(name, dist.Normal(0, scale).expand([n_levels]))
     z = numpyro.sample(f"z_{index}", dist.Normal().expand([n_levels]))
     return numpyro.deterministic(name, scale * z)
+
+
+def _normal(name: str, mean: Any, scale: jax.Array, centred: bool) -> jax.Array:
+    if centred:
+        return numpyro.sample(f"{name}_centred", dist.Normal(mean, scale))
+    return mean + scale * numpyro.sample(f"{name}_z", dist.Normal().expand(scale.shape))
+
+
+def _other_terms(problem: Problem, centred: bool) -> list[jax.Array]:
+    parts = [] if problem.offset is None else [problem.offset]
+    for term in problem.categories:
+        parts.append(term.times(numpyro.sample(term.name, dist.Normal().expand(term.shares.shape))))
+    for term in problem.slopes:
+        scales = numpyro.sample(f"{term.name}_scales", dist.HalfNormal().expand([2]))
+        rho, ones = (
+            2 * numpyro.sample(f"{term.name}_beta", dist.Beta(2, 2)) - 1,
+            jnp.ones(term.n_levels),
+        )
+        first = _normal(f"{term.name}_0", 0, scales[0] * ones, centred)
+        mean, scale = rho * scales[1] / scales[0] * first, scales[1] * jnp.sqrt(1 - rho**2)
+        second = _normal(f"{term.name}_1", mean, scale * ones, centred)
+        numpyro.deterministic(term.name, jnp.stack([first, second]))
+        parts.append(term.times(first, second))
+    if term := problem.smooths:
+        scales = numpyro.sample("smooth_scales", dist.HalfNormal().expand([term.n_scales]))
+        weights = _normal("smooth", 0, scales[term.owners], centred)
+        parts.append(numpyro.deterministic("smooth", weights) @ term.X)
+    return parts
 
 
 def _log_mass(lower: jax.Array, upper: jax.Array) -> jax.Array:
@@ -111,6 +146,7 @@ def _model(problem: Problem, centred: bool) -> None:
         linear_predictor += coef @ X
     for index, (levels, n_levels) in enumerate(zip(problem.groups, problem.n_levels, strict=True)):
         linear_predictor += _group_intercepts(index, n_levels, centred)[levels]
+    linear_predictor = sum(_other_terms(problem, centred), linear_predictor)
 
     if problem.family == "binary":
         numpyro.sample("y", dist.BernoulliLogits(linear_predictor), obs=problem.y)

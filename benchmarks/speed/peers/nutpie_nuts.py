@@ -1,5 +1,7 @@
 """nutpie's NUTS, on a PyMC model compiled by Numba."""
 
+from typing import Any
+
 import nutpie
 import pymc as pm
 import pytensor.tensor as pt
@@ -44,6 +46,34 @@ def _group_intercepts(index: int, n_levels: int, centred: bool) -> pt.TensorVari
     return pm.Deterministic(name, scale * pm.Normal(f"z_{index}", shape=n_levels))
 
 
+def _normal(
+    name: str, mean: Any, scale: pt.TensorVariable, size: int, centred: bool
+) -> pt.TensorVariable:
+    if centred:
+        return pm.Normal(f"{name}_centred", mean, scale, shape=size)
+    return mean + scale * pm.Normal(f"{name}_z", shape=size)
+
+
+def _other_terms(problem: Problem, centred: bool) -> list[pt.TensorVariable]:
+    parts = [] if problem.offset is None else [problem.offset]
+    parts += [
+        term.times(pm.Normal(term.name, shape=len(term.shares))) for term in problem.categories
+    ]
+    for term in problem.slopes:
+        scales = pm.HalfNormal(f"{term.name}_scales", shape=2)
+        rho = 2 * pm.Beta(f"{term.name}_beta", 2, 2) - 1
+        first = _normal(f"{term.name}_0", 0, scales[0], term.n_levels, centred)
+        mean, scale = rho * scales[1] / scales[0] * first, scales[1] * pt.sqrt(1 - rho**2)
+        second = _normal(f"{term.name}_1", mean, scale, term.n_levels, centred)
+        pm.Deterministic(term.name, pt.stack([first, second]))
+        parts.append(term.times(first, second))
+    if term := problem.smooths:
+        scales = pm.HalfNormal("smooth_scales", shape=term.n_scales)
+        weights = _normal("smooth", 0, scales[term.owners], len(term.owners), centred)
+        parts.append(pm.Deterministic("smooth", weights) @ term.X)
+    return parts
+
+
 def _observe_normal(problem: Problem, mean: pt.TensorVariable, sigma: pt.TensorVariable) -> None:
     y, observed = problem.y, problem.observed
     if problem.noise_X is not None:
@@ -72,6 +102,7 @@ def _define_model(problem: Problem, centred: bool) -> None:
     linear_predictor += X.times(coef) if isinstance(X, SparseRows) else coef @ X
     for index, (levels, n_levels) in enumerate(zip(problem.groups, problem.n_levels, strict=True)):
         linear_predictor += _group_intercepts(index, n_levels, centred)[levels]
+    linear_predictor = sum(_other_terms(problem, centred), linear_predictor)
 
     if problem.family == "binary":
         pm.Potential("y", -pt.softplus((1 - 2 * y) * linear_predictor))

@@ -37,6 +37,44 @@ class SparseRows(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Levels:
+    """A category, whose standard normal weights are `name`."""
+
+    codes: np.ndarray
+    shares: np.ndarray
+    scale: float
+    name: str
+
+    def times(self, weights: Any) -> Any:
+        return self.scale * (weights[self.codes] - self.shares @ weights)
+
+
+@dataclass(frozen=True)
+class VaryingSlopes:
+    """Each level's intercept and slope, `name`, with ``<name>_scales`` and ``<name>_beta``.
+
+    For two effects, LKJ(2) is a Beta(2, 2) on half of 1 plus their correlation.
+    """
+
+    codes: np.ndarray
+    multipliers: np.ndarray  # (2, rows)
+    name: str
+    n_levels: int
+
+    def times(self, first: Any, second: Any) -> Any:
+        return first[self.codes] * self.multipliers[0] + second[self.codes] * self.multipliers[1]
+
+
+@dataclass(frozen=True)
+class Smooths:
+    """The coefficients ``smooth``, each under one of the half-normal ``smooth_scales``."""
+
+    X: np.ndarray  # (coefficients, rows)
+    owners: np.ndarray
+    n_scales: int
+
+
+@dataclass(frozen=True)
 class Problem:
     """The data in standard units, and the model's structure.
 
@@ -61,6 +99,10 @@ class Problem:
     noise_X: np.ndarray | None  # (noise features, rows)
     lower: np.ndarray | None  # truncation bounds, a scalar or one per row
     upper: np.ndarray | None
+    offset: np.ndarray | None = None
+    categories: tuple[Levels, ...] = ()
+    slopes: tuple[VaryingSlopes, ...] = ()
+    smooths: Smooths | None = None
 
     @property
     def class_shape(self) -> tuple[int, ...]:
