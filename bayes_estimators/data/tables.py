@@ -102,8 +102,8 @@ def find_columns(parameter: str, wanted: Any, names: list[str]) -> list[int]:
         else:
             shown = ", ".join(names[:10]) + (", ..." if len(names) > 10 else "")
             raise ValueError(
-                f"{parameter} names {column!r}, which is not among the {len(names)} feature(s) of X "
-                f"({shown}). {_close_names(str(column), names)}Give a position, or pass a data "
+                f"{parameter} names {column!r}, which is not among the {len(names)} feature(s) of "
+                f"X ({shown}). {_close_names(str(column), names)}Give a position, or pass a data "
                 "frame with that column; in a Pipeline, set_output(transform='pandas') keeps the "
                 "names."
             )

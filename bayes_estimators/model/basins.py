@@ -55,11 +55,16 @@ def heaviest_mode(model: Model, weak: Draws) -> tuple[Point, list[Rival]]:
     best = points[masses.argmax()]
     shares = special.expit(masses - masses.max())
     keys = [term.key for term in model.readout.description.terms if term.has_weights]
-    return best, [
-        Rival(key, named_values(point)[key].ravel(), named_values(best)[key].ravel(), float(share))
-        for key in keys
+    chosen = named_values(best)
+    seconds = [
+        (named_values(point), float(share))
         for point, share in zip(points, shares, strict=True)
         if point is not best and share > _NEGLIGIBLE
+    ]
+    return best, [
+        Rival(key, values[key].ravel(), chosen[key].ravel(), share)
+        for key in keys
+        for values, share in seconds
     ]
 
 

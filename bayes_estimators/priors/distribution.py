@@ -1,7 +1,8 @@
 """Any scalar continuous TensorFlow Probability distribution as the prior of each weight."""
 
 import copy
-from dataclasses import dataclass, replace
+import functools
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from bayes_estimators.arrays import Array, Ops, Tensor
 from bayes_estimators.priors.base import Prior, TfpForm
 from bayes_estimators.priors.copying import copyable
+from bayes_estimators.priors.normal import Normal
 from bayes_estimators.runtime.probability import tf, tfp
 from bayes_estimators.saving import SCHEMAS
 
@@ -119,6 +121,8 @@ class FromDistribution(Prior):
             )
         prior = cls(_describe(distribution))
         exact = prior.distribution(tf.float64)
+        if type(exact) is tfp.distributions.Normal and np.isfinite(exact.log_prob(exact.loc)):
+            return _Normal(prior.recipe, centre=float(exact.loc), spread=float(exact.scale))
         parts = _components(exact)
         bijector = exact.experimental_default_event_space_bijector()
         if bijector is None or not np.isfinite(bijector.forward(np.float64(0))):
@@ -151,10 +155,26 @@ class FromDistribution(Prior):
         sample = exact.sample(256, seed=(0, 0))
         return np.allclose(exact.log_prob(sample), exact.log_prob(-sample))
 
-    def _bijector(self, dtype: Any) -> Any:
+    def _objects(self, dtype: Any) -> tuple[Any, Any]:
+        """Return the distribution and the bijector. Building them costs more than using them."""
+        is_reusable = tf.executing_eagerly() and dtype == tf.float64  # a graph's are its own
+        return self._exact_objects if is_reusable else self._new_objects(dtype)
+
+    @functools.cached_property
+    def _exact_objects(self) -> tuple[Any, Any]:
+        return self._new_objects(tf.float64)
+
+    def _new_objects(self, dtype: Any) -> tuple[Any, Any]:
+        distribution = self.distribution(dtype)
         if self.support is None:
-            return self.distribution(dtype).experimental_default_event_space_bijector()
-        return _build(self.support, dtype)
+            return distribution, distribution.experimental_default_event_space_bijector()
+        return distribution, _build(self.support, dtype)
+
+    def _bijector(self, dtype: Any) -> Any:
+        return self._objects(dtype)[1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def _point(self, u: Tensor) -> Tensor:
         return tf.convert_to_tensor(
@@ -163,7 +183,7 @@ class FromDistribution(Prior):
 
     def log_density[T: Tensor](self, xp: Ops[T], u: T) -> T:
         value = tf.convert_to_tensor(self.value(xp, u))
-        return xp.asarray(self.distribution(value.dtype).log_prob(value)) + self.log_jacobian(xp, u)
+        return xp.asarray(self._objects(value.dtype)[0].log_prob(value)) + self.log_jacobian(xp, u)
 
     @property
     def is_transformed(self) -> bool:
@@ -186,4 +206,17 @@ class FromDistribution(Prior):
         return TfpForm(lambda _: tfp.distributions.Sample(self.distribution(tf.float64), shape), {})
 
 
-SCHEMAS[FromDistribution] = "distribution", ("source",)
+class _Normal(FromDistribution):
+    """The commonest one, whose mode is found several times faster without TFP's eager calls."""
+
+    def log_density[T: Tensor](self, xp: Ops[T], u: T) -> T:
+        return Normal().log_density(xp, u)
+
+    def value[T: Tensor](self, xp: Ops[T], u: T) -> T:
+        return self.centre + self.spread * u
+
+    def log_jacobian[T: Tensor](self, xp: Ops[T], u: T) -> T:
+        return xp.zeros_like(u)
+
+
+SCHEMAS[FromDistribution] = SCHEMAS[_Normal] = "distribution", ("source",)

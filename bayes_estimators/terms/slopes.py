@@ -28,8 +28,8 @@ class Slopes(Grouping):
     The prior is that of the slopes and of the intercept at `origin`: at the year 0, say, the two
     would be correlated beyond anything that it allows. What is stored is at 0, as `intercept_` is.
 
-    A column of numbers is one variable. A category has an indicator of its second level or, so
-    that none is a reference, of each level if there are more.
+    A column of numbers is one variable. A category has an indicator of each level but the
+    first of its `categories`: one for every level would repeat the intercept, and leave a ridge.
     """
 
     slopes: list[int]
@@ -69,7 +69,7 @@ class Slopes(Grouping):
     def learn(self, source: Source, weight: Array) -> Self:
         used = weight > 0
         categories = [
-            None if levels is None else sorted_levels(source.labels(column)[used])
+            None if levels is None else _ordered(source.labels(column)[used], weight[used])
             for column, levels in zip(self.slopes, self.categories, strict=True)
         ]
         counts = [1 if levels is None else len(_marked(levels)) for levels in categories]
@@ -77,7 +77,7 @@ class Slopes(Grouping):
             raise ValueError(
                 f"group_slopes gives each level of {source.names[self.columns[0]]!r} "
                 f"{sum(counts):,} slopes, and the limit is {MAX_EFFECTS - 1}. A category has one "
-                "for each of its levels; for many, join the two labels into one group column."
+                "for each level but one; for many, join the two labels into one group column."
             )
         term = replace(super().learn(source, weight), categories=categories)
         is_number = np.repeat([levels is None for levels in categories], counts)
@@ -156,7 +156,14 @@ class Slopes(Grouping):
 
 
 def _marked(levels: Labels) -> Labels:
-    return levels if len(levels) > 2 else levels[-1:]
+    return levels[1:] if len(levels) > 1 else levels
+
+
+def _ordered(labels: Labels, weight: Array) -> Labels:
+    """Put the commonest level first, unless there are two, whose prior is the same either way."""
+    levels = sorted_levels(labels)
+    first = np.bincount(level_codes(labels, levels, ""), weight).argmax() * (len(levels) > 2)
+    return np.concatenate([levels[[first]], np.delete(levels, first)])
 
 
 def _origin_and_unit(x: Array, weight: Array, is_number: bool) -> tuple[float, float]:

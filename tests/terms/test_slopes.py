@@ -143,3 +143,17 @@ def test_defaults_converge_on_the_truth(labels, rng):
     table = be.summary(model.fit(*simulate(rng, *labels)))
     table = table[table.index.str.contains("coef|slope_scale|noise")]
     assert_within(table["mean"], [0.1, *[0.05] * len(labels), 1], table["sd"], limit=4)
+
+
+@pytest.mark.slow
+def test_a_categorys_slopes_are_against_its_commonest_level(rng):
+    level, kind = np.arange(1500) % 20, rng.choice(3, 1500, p=[0.25, 0.5, 0.25])
+    X, means = (
+        pd.DataFrame({"g": level, "kind": np.array(list("abc"))[kind]}),
+        rng.normal(size=(20, 3)),
+    )
+    model = be.BayesianTruncatedRegressor(group_slopes={"g": "kind"}, random_state=0)
+    slopes = model.fit(X, rng.normal(means[level, kind])).group_slope_samples_["g"]
+    assert list(slopes) == ["kind=a", "kind=c"]
+    draws = slopes["kind=c"] + (model.posterior_["coef_kind"] @ [0, -1, 1])[:, None]
+    assert_within(draws.mean(axis=0), means[:, 2] - means[:, 1], draws.std(axis=0), limit=4)
