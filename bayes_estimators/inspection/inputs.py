@@ -100,8 +100,8 @@ class _Column:
     def effects(self) -> Iterator[Effect]:
         present, ones = self._present, np.ones(len(self._present))
         (levels, first), rows = examples(self._values), np.arange(len(present))
-        is_number = levels.dtype.kind in "iuf" and np.isfinite(levels).all()
-        is_number = is_number and self._position not in self._features.label_columns
+        is_label = self._position in self._features.label_columns
+        is_number = not is_label and levels.dtype.kind in "iuf" and np.isfinite(levels).all()
         if len(levels) > 1 and not len(self._change(self._taking(np.roll(rows, 1)))[0]):
             return  # it is dropped, or holds groups or bounds
         if is_number and len(levels) not in (0, 2):

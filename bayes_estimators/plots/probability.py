@@ -10,7 +10,7 @@ from bayes_estimators.arrays import Array, Labels
 from bayes_estimators.checks import tail_probability
 from bayes_estimators.estimators.reading import selection_of
 from bayes_estimators.families.logistic import ClassFamily
-from bayes_estimators.inspection.wrappers import posterior_of, rows_of, unwrap
+from bayes_estimators.inspection.wrappers import label_columns, posterior_of, rows_of, unwrap
 from bayes_estimators.plots.base import Display, percent
 from bayes_estimators.plots.sweep import as_steps, for_population, place_levels, sweep
 
@@ -101,7 +101,8 @@ class ProbabilityDisplay(Display):
         if not isinstance(family, ClassFamily):
             raise ValueError("ProbabilityDisplay needs a classifier. Use RegressionDisplay.")
         check_consistent_length(X, y)
-        name, observed, grid, table, is_categorical = sweep(estimator, X, feature)
+        labelled = label_columns(estimator, X)
+        name, observed, grid, table, is_categorical = sweep(X, feature, labelled)
         rows, population = for_population(posterior.description, rows_of(estimator, table))
         mean = posterior.predictor(selection, rows).map(rows, family.mean)
         by_draw = posterior.draw_predictor(selection.n_draws)

@@ -10,7 +10,7 @@ from bayes_estimators.arrays import Array, Labels
 from bayes_estimators.checks import check_count, tail_probability
 from bayes_estimators.estimators.reading import selection_of
 from bayes_estimators.families.regression import RegressionFamily
-from bayes_estimators.inspection.wrappers import posterior_of, rows_of, unwrap
+from bayes_estimators.inspection.wrappers import label_columns, posterior_of, rows_of, unwrap
 from bayes_estimators.plots.base import Display, percent
 from bayes_estimators.plots.sweep import as_steps, for_population, place_levels, sweep
 
@@ -107,7 +107,8 @@ class RegressionDisplay(Display):
             raise ValueError("RegressionDisplay needs a regressor. Use ProbabilityDisplay.")
         check_count("n_lines", n_lines, 0)
         check_consistent_length(X, y)
-        name, observed, grid, table, is_categorical = sweep(estimator, X, feature)
+        labelled = label_columns(estimator, X)
+        name, observed, grid, table, is_categorical = sweep(X, feature, labelled)
         rows, population = for_population(posterior.description, rows_of(estimator, table))
         by_draw = posterior.draw_predictor(selection.n_draws).at_population()
         lines = by_draw.chunk(rows, slice(None)).location[:, 0].T

@@ -1,6 +1,7 @@
 """Rows that run along one column of X while the others stay at typical values."""
 
 from collections import Counter
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,7 +13,6 @@ from bayes_estimators.arrays import Array, Labels
 from bayes_estimators.data.levels import examples
 from bayes_estimators.data.rows import Rows
 from bayes_estimators.data.tables import as_table, column_names, column_values, find_columns
-from bayes_estimators.inspection.wrappers import label_columns
 from bayes_estimators.model.description import Description
 
 N_POINTS = 200
@@ -29,7 +29,7 @@ class Sweep(NamedTuple):
     is_categorical: bool
 
 
-def sweep(model: Any, X: Any, feature: int | str) -> Sweep:
+def sweep(X: Any, feature: int | str, label_columns: Container[int] = ()) -> Sweep:
     """Vary `feature`, and hold each other column at its median or its commonest label."""
     X = as_table(X, None, mixed=True)
     keys = column_names(X)
@@ -39,7 +39,7 @@ def sweep(model: Any, X: Any, feature: int | str) -> Sweep:
         raise ValueError(f"feature must be one column's name or position; got {feature!r}.")
     source, at = X.tocsc() if sparse.issparse(X) else X, found[0]
     labels, picked = column_values(source, at), None
-    numbers = None if at in label_columns(model, X) else _numbers(labels)
+    numbers = None if at in label_columns else _numbers(labels)
     if numbers is not None and np.isfinite(numbers).any():
         grid: Labels = np.unique(numbers[np.isfinite(numbers)])
         if len(grid) > 2 and not _are_codes(grid):  # an encoder may know only those that occur

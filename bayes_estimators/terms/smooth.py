@@ -69,7 +69,7 @@ class Smooth(Term):
         found = {column: _distinct(x[weight > 0], weight[weight > 0]) for column, x in columns}
         found = {column: pair for column, pair in found.items() if len(pair[0]) > 2}
         knots = [_knots(values) for values, _ in found.values()]
-        n_rows = weight.sum()
+        n_rows = float(weight.sum())
         rank = int((n_rows - min(len(source.names), n_rows / 2)) / (2 * len(self.columns)))
         if not rank:
             warn(

@@ -41,7 +41,6 @@ FORMS = {
     "negative zero": lambda array: np.where(array == 0, -0.0, array),
     "boolean column": frame(flag=bool),
     "nullable": frame(a="Int64", b="Float32", flag="boolean"),
-    "categorical": frame(a="category"),
     "polars": lambda array: pl.DataFrame(array, NAMES).cast({"a": pl.Int8, "flag": pl.Boolean}),
     "CSR": sparse.csr_array,
     "CSC matrix": sparse.csc_matrix,
@@ -64,6 +63,11 @@ def test_forms_of_X(clean, form):
     model = fit(FORMS[form](X))
     np.testing.assert_array_equal(model.coef_samples_, clean.coef_samples_)
     np.testing.assert_allclose(model.predict(FORMS[form](X)), clean.predict(X), atol=1e-12)
+
+
+def test_a_categorical_of_numbers_is_a_number_if_asked(clean):
+    model = fit(frame(a="category")(X), categorical_features=None)
+    np.testing.assert_array_equal(model.coef_samples_, clean.coef_samples_)
 
 
 def test_memory_mapped_X(clean, tmp_path):

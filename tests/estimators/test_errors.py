@@ -87,7 +87,11 @@ def test_a_bad_parameter_is_named(params, message):
         (Censored(lower=0), (X, np.zeros(40)), "constant at its lower bound"),
         (Truncated(lower_column=0), (changed(X - 20, (4, 0), np.nan), Y), "NaN.*row 4.*-inf"),
         (Truncated(group_columns=0), (changed(X, (4, 0), np.nan), Y), "missing.*row 4"),
-        (Truncated(), (pd.DataFrame({"town": ["a", "b"] * 20}), Y), "'town'.*OneHotEncoder"),
+        (
+            Truncated(categorical_features=None),
+            (pd.DataFrame({"town": ["a", "b"] * 20}), Y),
+            "'town'.*categorical_features",
+        ),
         (Truncated(), (pd.DataFrame({"x": Y, "day": pd.Timestamp(0)}), Y), "'day'.*times into"),
         (Truncated(), (pd.DataFrame(X).astype("Float64").mask(X > 2), Y), "X contains NaN"),
     ],

@@ -128,6 +128,7 @@ def test_sweep_handles_gaps_labels_and_each_kind_of_table():
     frame = pl.DataFrame(columns)
     assert sweep(frame, "x").rows[-1].rows() == [(4.0, "a", 3)]
     assert sweep(frame, "n").rows.rows() == [(1.5, "a", n) for n in (1, 2, 3)]
+    assert sweep(frame, "k").rows.rows() == [(1.5, k, 3) for k in "ab"]
     assert sweep(list(map(list, frame.rows())), 0).rows[-1].tolist() == [4.0, "a", 3]
 
 
@@ -153,7 +154,7 @@ def test_errors_name_the_way_out(monkeypatch):
     with pytest.raises(ValueError, match="Use RegressionDisplay"):
         ProbabilityDisplay.from_estimator(regressor, X)
     with pytest.raises(ValueError, match="'site' holds no numbers"):
-        RegressionDisplay.from_estimator(regressor, X)
+        RegressionDisplay.from_estimator(regressor, X.assign(site=None))
     with pytest.raises(ValueError, match="feature names 'height'"):
         RegressionDisplay.from_estimator(regressor, X, feature="height")
     with pytest.raises(ValueError, match=r"'slope', which the model lacks.*'coef\[age\]'"):
