@@ -6,6 +6,7 @@ an estimator is read only for its public parameters and attributes.
 
 import itertools
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,21 @@ def robust_centre_and_scale(column: np.ndarray, centred: bool) -> tuple[float, f
     else:
         scale = 1.4826 * np.median(distances[distances > 0])
     return centred * np.clip(column, median - 3 * scale, median + 3 * scale).mean(), scale
+
+
+def quantiles(uniforms: Iterator[np.ndarray], distribution: Any, *shape: int) -> np.ndarray:
+    """Turn the next arrays of uniform numbers into ``(draws, *shape)``."""
+    cube = np.stack([next(uniforms) for _ in range(np.prod(shape, dtype=int))], axis=-1)
+    return distribution.ppf(cube).reshape(-1, *shape)
+
+
+def centred_across_classes(drawn: Parameters, n_vectors: int) -> Parameters:
+    return {
+        name: values - values.mean(1, keepdims=True)
+        if n_vectors > 1 and values.ndim > 1
+        else values
+        for name, values in drawn.items()
+    }
 
 
 class StatedModel:
@@ -87,11 +103,7 @@ class StatedModel:
 
     def prior(self, uniforms: Iterator[np.ndarray]) -> Parameters:
         """Turn uniform numbers, one array of draws for each scalar, into draws from the prior."""
-
-        def draw(distribution: Any, *shape: int) -> np.ndarray:
-            cube = np.stack([next(uniforms) for _ in range(np.prod(shape, dtype=int))], axis=-1)
-            return distribution.ppf(cube).reshape(-1, *shape)
-
+        draw = partial(quantiles, uniforms)
         settings, normal, half_normal = self.estimator, stats.norm, stats.halfnorm
         n_vectors = self.n_classes if self.n_classes > 2 else 1
         shape = (n_vectors, self._features.shape[1])
@@ -134,12 +146,7 @@ class StatedModel:
             leverage = np.diag(centred @ np.linalg.pinv(centred))
             scales = np.maximum(centred.std(axis=0), np.abs(leverage * centred.T).max(axis=1))
             drawn["noise_coef"] = draw(normal, len(scales)) / scales
-        return {
-            name: values - values.mean(1, keepdims=True)
-            if n_vectors > 1 and values.ndim > 1
-            else values
-            for name, values in drawn.items()
-        }
+        return centred_across_classes(drawn, n_vectors)
 
     def stored(self, fitted: Any) -> Parameters:
         """Read a fitted estimator's draws, in the order and shapes of `prior`."""

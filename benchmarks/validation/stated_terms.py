@@ -6,6 +6,7 @@ tests check what it is. Labels count from 0, and a grouping has one slope.
 
 import itertools
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,13 @@ from scipy import stats
 
 from bayes_estimators.data.tables import Source
 from bayes_estimators.terms.smooth import Smooth
-from benchmarks.validation.stated_model import Parameters, StatedModel, robust_centre_and_scale
+from benchmarks.validation.stated_model import (
+    Parameters,
+    StatedModel,
+    centred_across_classes,
+    quantiles,
+    robust_centre_and_scale,
+)
 
 
 class StatedTerms(StatedModel):
@@ -35,43 +42,38 @@ class StatedTerms(StatedModel):
             self._bases = np.split(term.read(source), len(term.columns), axis=1)
 
     def prior(self, uniforms: Iterator[np.ndarray]) -> Parameters:
-        def draw(distribution: Any, *shape: int) -> np.ndarray:
-            return distribution.ppf(
-                [next(uniforms) for _ in range(np.prod(shape, dtype=int))]
-            ).reshape(shape)
-
         settings, drawn = self.estimator, super().prior(uniforms)
-        drawn = {name: values[0] for name, values in drawn.items()}
-        n_vectors, extra = len(drawn["intercept"]), {}
+        draw, n_vectors = partial(quantiles, uniforms), drawn["intercept"].shape[1]
         for column, twin in self._named.items():
-            drawn["coef"][0, self._is_feature[:column].sum()] = draw(twin)[()]
+            drawn["coef"][:, 0, self._is_feature[:column].sum()] = draw(twin)
         for column in self._categories:
             shares = np.bincount(self.X[:, column].astype(int)) / len(self.X)
-            scale = drawn.get("prior_scale", settings.prior_scale)
+            scale = np.reshape(drawn.get("prior_scale", settings.prior_scale), (-1, 1, 1))
             levels = scale * draw(stats.norm, n_vectors, len(shares))
-            extra[f"coef_x{column}"] = levels = levels - levels.mean(axis=1, keepdims=True)
-            extra["intercept"] = extra.get("intercept", drawn["intercept"]) - levels @ shares
+            drawn[f"coef_x{column}"] = levels = levels - levels.mean(axis=-1, keepdims=True)
+            drawn["intercept"] -= levels @ shares
         if self._bases:
             scales = settings.smooth_prior_scale * draw(stats.halfnorm, len(self._bases))
-            drawn |= {f"smooth_scale {index}": scale for index, scale in enumerate(scales)}
-            scales = np.repeat(scales, self._bases[0].shape[1])
-            extra["smooth"] = scales * draw(stats.norm, n_vectors, len(scales))
+            drawn |= {f"smooth_scale {index}": scale for index, scale in enumerate(scales.T)}
+            scales = np.repeat(scales, self._bases[0].shape[1], axis=1)[:, None]
+            drawn["smooth"] = scales * draw(stats.norm, n_vectors, scales.shape[-1])
         for column, (slope,) in self._slopes.items():
             x, n_levels = self.X[:, slope], int(self.X[:, column].max()) + 1
             centre, unit = robust_centre_and_scale(x, True)
-            origin = np.clip(
-                0, max(x.min(), centre - 1.5 * unit), min(x.max(), centre + 1.5 * unit)
-            )
+            origin = np.clip(0, centre - 1.5 * unit, centre + 1.5 * unit).clip(x.min(), x.max())
             rho = 2 * draw(stats.beta(2, 2)) - 1
-            scales = settings.group_prior_scale * draw(stats.halfnorm, 2, 1)
-            root = [[1, -origin], [0, 1]] @ (scales * [[1, 0], [rho, np.sqrt(1 - rho**2)]])
-            extra[f"group_effect_x{column}"] = root @ draw(stats.norm, n_vectors, 2, n_levels)
-            first, second = np.linalg.norm(root, axis=1)
-            drawn[f"group_scale_x{column}"], drawn[f"group_slope_scale_x{column}"] = first, second
-            drawn[f"group_correlation_x{column}"] = root[0] @ root[1] / first / second
-        if n_vectors > 1:
-            extra = {name: values - values.mean(axis=0) for name, values in extra.items()}
-        return {name: np.asarray(values)[None] for name, values in (drawn | extra).items()}
+            root = np.moveaxis([[1 + 0 * rho, 0 * rho], [rho, np.sqrt(1 - rho**2)]], -1, 0)
+            root *= settings.group_prior_scale * draw(stats.halfnorm, 2, 1)
+            root = [[1, -origin], [0, 1]] @ root
+            effects = root[:, None] @ draw(stats.norm, n_vectors, 2, n_levels)
+            first, second = np.linalg.norm(root, axis=-1).T
+            drawn |= {
+                f"group_effect_x{column}": effects,
+                f"group_scale_x{column}": first,
+                f"group_slope_scale_x{column}": second,
+                f"group_correlation_x{column}": (root @ root.mT)[:, 0, 1] / first / second,
+            }
+        return centred_across_classes(drawn, n_vectors)
 
     def stored(self, fitted: Any) -> Parameters:
         draws = {}

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 import warnings
 from contextlib import contextmanager
 from unittest import mock
@@ -217,7 +218,11 @@ def assert_matches_quadrature(stated, y, sample_weight=None):
     assert_same_moments(chain_moments(draws, model.n_chains), sobol_moments(stated, y))
 
 
-@pytest.mark.parametrize("name", [name for name in SMALL_MODELS if "more features" not in name])
+# Too few of the points fall where these posteriors are, so they are left to calibration.
+TOO_WIDE = re.compile("more features|category|smooths")
+
+
+@pytest.mark.parametrize("name", [name for name in SMALL_MODELS if not TOO_WIDE.search(name)])
 @pytest.mark.slow
 def test_small_model_matches_quadrature(name):
     stated, rng = SMALL_MODELS[name](), np.random.default_rng(0)
