@@ -57,6 +57,8 @@ class Point:
             n_weights = likelihood.location.size
             self._lift[n_weights] = min(n_weights, float(likelihood.weight.sum()))
         self.log_density = self.expansion.value + log_prior.sum()
+        if not np.isfinite(self.log_density):  # a truncation's mass may underflow, and give +inf
+            self.log_density = -np.inf
         self.value = self.log_density + self._lift @ values
 
     def _elementwise(self, segment: Segment, part: Array, hyper: Array) -> Array:

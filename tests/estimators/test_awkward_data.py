@@ -9,12 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import make_regression
 from sklearn.exceptions import ConvergenceWarning
+from workflow_cases import fitted
 
 from bayes_estimators import (
     BayesianCensoredRegressor,
     BayesianLogisticClassifier,
     BayesianTruncatedRegressor,
 )
+from bayes_estimators.model.mode import Objective, Point
 
 pytestmark = pytest.mark.slow
 
@@ -96,6 +98,15 @@ def test_regressors(problem, scale, kind, margin, outlier):
     if weight is None and len(y) == 60 and margin == 10 and not outlier:
         assert model.diagnostics_.converged
         assert np.std(mean / scale - signal) < noise.std() + 1e-8
+
+
+def test_a_point_whose_truncated_mass_underflows_is_no_mode():
+    model = fitted("truncated").sampled
+    hypers = [np.empty(0)] * len(model.parameters.segments)
+    with np.errstate(all="ignore"):
+        point = Point(Objective(model, hypers, True), np.eye(model.parameters.size)[-1] * 200)
+    assert point.expansion.value == np.inf
+    assert point.value == -np.inf
 
 
 def test_an_exact_fit_finds_the_weights():

@@ -133,7 +133,7 @@ def _extend(
     point, dtype = Sample(front.z, front.gradient, log_density), front.z.dtype
 
     fall = tree.energy - _energy(log_density, front.momentum)
-    fall = tf.where(fall > -np.inf, fall, -np.inf)  # NaN too
+    fall = tf.where((fall > -np.inf) & (log_density < np.inf), fall, -np.inf)  # NaN too
     diverged = fall < -constants.DIVERGENCE
     weight = tf.exp(tf.minimum(fall, constants.DIVERGENCE / 2))  # whose sums stay finite
     n_points, length = tree.n_points + 1, tf.bitwise.left_shift(1, tree.depth)
