@@ -9,14 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import make_regression
 from sklearn.exceptions import ConvergenceWarning
-from workflow_cases import fitted
 
 from bayes_estimators import (
     BayesianCensoredRegressor,
     BayesianLogisticClassifier,
     BayesianTruncatedRegressor,
 )
-from bayes_estimators.model.mode import Objective, Point
 
 pytestmark = pytest.mark.slow
 
@@ -100,13 +98,18 @@ def test_regressors(problem, scale, kind, margin, outlier):
         assert np.std(mean / scale - signal) < noise.std() + 1e-8
 
 
-def test_a_point_whose_truncated_mass_underflows_is_no_mode():
-    model = fitted("truncated").sampled
-    hypers = [np.empty(0)] * len(model.parameters.segments)
-    with np.errstate(all="ignore"):
-        point = Point(Objective(model, hypers, True), np.eye(model.parameters.size)[-1] * 200)
-    assert point.expansion.value == np.inf
-    assert point.value == -np.inf
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_a_sigma_at_which_the_truncated_mass_underflows_is_no_mode(seed):
+    """Whether Newton's method steps there depends on rounding."""
+    rng = np.random.default_rng(seed)
+    X = [[-179998.502, 2.59615471e-3, -49536.7601], [55861.4707, 5.79545773e-4, -64351.4263]]
+    X *= 1 + 1e-8 * rng.normal(size=(2, 3))
+    y = np.array([-4.39613973, -0.02093107]) + np.array([-8.92568103e-8, 8.51627802e-8])
+    y = 1e-9 * (y + 1e-8 * rng.normal(size=2)) + [1e-3, 0]
+    model = BayesianTruncatedRegressor(lower=y.min(), upper=y.max(), random_state=0)
+    model.set_params(n_draws=4, n_warmup=4, max_tree_depth=3).fit(X, y, np.full(2, 1e9))
+    assert np.isfinite(model.coef_samples_).all()
 
 
 def test_an_exact_fit_finds_the_weights():
