@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from bayes_estimators.arrays import Array, Indices, Labels, Mask, Matrix
-from bayes_estimators.data.levels import examples
+from bayes_estimators.data.levels import examples, sorted_levels
 from bayes_estimators.data.tables import column_names, column_values
 
 _STEP = 1e-6  # of central differences, in standard deviations of the column
@@ -99,7 +99,7 @@ class _Column:
 
     def effects(self) -> Iterator[Effect]:
         present, ones = self._present, np.ones(len(self._present))
-        (levels, first), rows = examples(self._values), np.arange(len(present))
+        levels, rows = sorted_levels(self._values[present]), np.arange(len(present))
         is_label = self._position in self._features.label_columns
         is_number = not is_label and levels.dtype.kind in "iuf" and np.isfinite(levels).all()
         if len(levels) > 1 and not len(self._change(self._taking(np.roll(rows, 1)))[0]):
@@ -112,6 +112,7 @@ class _Column:
             if len(levels) > _MAX_LEVELS:
                 yield Effect(self._name, "slope", self._secant(), False, counted)
                 return
+        first = examples(self._values)[1]
         moves = [Move(*self._change(self._taking(np.full(len(rows), row))), ones) for row in first]
         reference = [move._replace(factor=-ones) for move in moves[:1]]
         for level, move in zip(levels[1:], moves[1:], strict=True):

@@ -130,8 +130,7 @@ class Expansion:
     @functools.cached_property
     def information(self) -> float:
         """The Fisher information on a predictor, in rows of an unbounded or even outcome."""
-        likelihood, unit = self.likelihood, np.eye(len(self.channels))[..., None]
-        rows = np.mean([self._bend(unit[i])[i] for i in range(likelihood.n_vectors)], axis=0)
+        likelihood, rows = self.likelihood, self._row_curvatures().mean(axis=0)
         variance = np.exp(2 * self.channels[-1]) if likelihood.scale else 1.0
         return float(likelihood.family.pseudo_variance * np.sum(rows * variance))
 
@@ -150,11 +149,10 @@ class Expansion:
         levels. The results are ``(vectors, effects, effects, levels)`` and ``(vectors, n_fixed,
         effects * levels)``.
         """
-        location, (n_vectors, n, n_levels) = self.likelihood.location, axes
+        location, (_, n, n_levels) = self.likelihood.location, axes
         own = location.sparse[start - len(location.dense) :][: n * n_levels]
         effects = [own[k * n_levels : (k + 1) * n_levels] for k in range(n)]
-        unit = np.eye(len(self.channels))[..., None]
-        rows = np.abs([self._bend(unit[i])[i] for i in range(n_vectors)])
+        rows = np.abs(self._row_curvatures())
         blocks = np.array([[(one * other) @ rows.T for one in effects] for other in effects])
         crossed = [(own @ (location.dense[:n_fixed] * each).T).T for each in rows]
         return np.moveaxis(blocks, -1, 0), np.array(crossed)
@@ -162,6 +160,11 @@ class Expansion:
     def dot(self, direction: Array) -> Array:
         """Return ``matrix @ direction``, without forming the matrix."""
         return self.likelihood.project(self._bend(self.likelihood.channels(direction)))
+
+    def _row_curvatures(self) -> Array:
+        """Return each row's curvature in each channel of the location."""
+        unit = np.eye(len(self.channels))[..., None]
+        return np.array([self._bend(unit[i])[i] for i in range(self.likelihood.n_vectors)])
 
     def _bend(self, move: Array) -> Array:
         """Differentiate the scores along `move`, by a step that is small in each row's scale."""

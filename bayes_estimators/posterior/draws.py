@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -147,17 +147,14 @@ class Posterior(Mapping[str, Array]):
 
     def _selected(self, selection: Selection) -> tuple[Draws, Draws]:
         """Return the selected draws, and the populations of new levels that go with them."""
-        if selection.prediction == "map":
-            return self.point(selection), self._populations(self.point(selection))
-        if selection.prediction == "kde_map":  # they aren't linear in the draws
-            every = self._populations(self.draws)
-            return self.point(selection), {k: self._average(v, selection) for k, v in every.items()}
+        y_scale, terms = self.description.y_scale, self.description.terms
+        each = {
+            t.key: partial(t.population, y_scale=y_scale) for t in terms if isinstance(t, Factor)
+        }
+        if selection.prediction != "average":
+            return self.point(selection), {k: self.point_of(f, selection) for k, f in each.items()}
         draws = self.draws
         if selection.n_draws is not None and selection.n_draws < self.n_draws:
             index = np.linspace(0, self.n_draws - 1, selection.n_draws).round().astype(int)
             draws = {name: values[index] for name, values in draws.items()}
-        return draws, self._populations(draws)
-
-    def _populations(self, draws: Draws) -> Draws:
-        factors = (term for term in self.description.terms if isinstance(term, Factor))
-        return {term.key: term.population(draws, self.description.y_scale) for term in factors}
+        return draws, {key: population(draws) for key, population in each.items()}

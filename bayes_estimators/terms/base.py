@@ -76,7 +76,7 @@ class Term(ABC):
     @property
     def scale_unit(self) -> float:
         """What 1 stands for in those scales."""
-        return 1.0
+        return float(self.scale[0]) if self.is_pooled else 1.0
 
     @property
     def size(self) -> int:

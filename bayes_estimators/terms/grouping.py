@@ -31,10 +31,6 @@ class Grouping(Factor):
     def scale_keys(self) -> tuple[str, ...]:
         return (f"group_scale_{self.index}",)
 
-    @property
-    def scale_unit(self) -> float:
-        return float(self.scale[0])
-
     def public_name(self, key: str, names: list[str]) -> str:
         return key.removesuffix(str(self.index)) + names[self.columns[0]]
 

@@ -40,10 +40,6 @@ class Smooth(Term):
         return (f"{self.key}_scale",)
 
     @property
-    def scale_unit(self) -> float:
-        return float(self.scale[0])
-
-    @property
     def size(self) -> int:
         return sum(self._sizes)
 
